@@ -1,0 +1,3 @@
+from anps.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One short file for each algorithm, over the parts that they share."""

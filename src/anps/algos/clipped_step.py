@@ -1,0 +1,115 @@
+"""PPO's improvement step: minibatch descent on the clipped loss and the critic's error."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
+
+from anps.algos.protocol import Metrics
+from anps.algos.rollouts import PerStep, flatten
+from anps.envs.protocols import Transition
+from anps.maths.losses import clipped_loss, standardize_advantages
+from anps.maths.shuffle import permutations
+from anps.networks.agent import Agent
+from anps.settings.algorithms import PPOSettings
+
+Weights = Float[Array, " weights"]
+
+
+class Learner(NamedTuple):
+    agent: Agent
+    optimizer: optax.OptState
+    """Over all weights as one vector, which makes each of Adam's operations a single kernel."""
+
+
+class Samples(NamedTuple):
+    observation: Shaped[Array, "batch ..."]
+    action: Shaped[Array, "batch ..."]
+    log_prob: Float[Array, " batch"]
+    advantage: Float[Array, " batch"]
+    target: Float[Array, " batch"]
+
+
+def start_learning(agent: Agent, settings: PPOSettings) -> Learner:
+    return Learner(agent, _optimizer(settings).init(ravel_pytree(agent.network)[0]))
+
+
+def improve(
+    learner: Learner,
+    rollout: Transition,
+    advantages: PerStep,
+    targets: PerStep,
+    settings: PPOSettings,
+    progress: Float[Array, ""],
+    key: PRNGKeyArray,
+) -> tuple[Learner, Metrics]:
+    """Fit the critic to `targets` and move the policy along `advantages`."""
+    agent = learner.agent
+    if settings.normalize_values:
+        agent = agent.adapted_to_targets(targets.ravel())
+    advantages = standardize_advantages(
+        advantages / agent.value_unit, center=settings.center_advantages
+    )
+    samples = flatten(
+        Samples(rollout.observation, rollout.action, rollout.log_prob, advantages, targets)
+    )
+    rate = jnp.float32(settings.learning_rate) * (1 - progress if settings.anneal else 1)
+    weights, unravel = ravel_pytree(agent.network)
+
+    def descend(
+        carry: tuple[Weights, optax.OptState], indices: Int[Array, " batch"]
+    ) -> tuple[tuple[Weights, optax.OptState], Metrics]:
+        weights, optimizer = carry
+        minibatch = jax.tree.map(lambda x: x.at[indices].get(mode="promise_in_bounds"), samples)
+        gradients, metrics = jax.grad(
+            lambda network: _loss(replace(agent, network=network), minibatch, settings),
+            has_aux=True,
+        )(unravel(weights))
+        direction, optimizer = _optimizer(settings).update(ravel_pytree(gradients)[0], optimizer)
+        return (weights - rate * direction, optimizer), metrics
+
+    order = _minibatch_indices(key, targets.size, settings)
+    (weights, optimizer), metrics = jax.lax.scan(descend, (weights, learner.optimizer), order)
+    metrics = jax.tree.map(jnp.mean, metrics) | {"learning_rate": rate}
+    return Learner(replace(agent, network=unravel(weights)), optimizer), metrics
+
+
+def observe(learner: Learner, rollout: Transition) -> Learner:
+    """Update the observation normaliser, which stands still for the rest of the round."""
+    return learner._replace(
+        agent=learner.agent.adapted_to_observations(flatten(rollout.observation))
+    )
+
+
+def _loss(agent: Agent, batch: Samples, settings: PPOSettings) -> tuple[Float[Array, ""], Metrics]:
+    policy, values = agent(batch.observation)
+    log_ratios = policy.log_prob(batch.action) - batch.log_prob
+    ratios = jnp.exp(jnp.minimum(log_ratios, 20.0))  # Far past any clip; avoids inf · 0.
+    policy_loss = clipped_loss(ratios, batch.advantage, settings.clip).mean()
+    value_loss = 0.5 * jnp.square((values - batch.target) / agent.value_unit).mean()
+    entropy = policy.entropy().mean()
+    loss = policy_loss + settings.value_coef * value_loss - settings.entropy_coef * entropy
+    return loss, {
+        "policy_loss": policy_loss,
+        "value_loss": value_loss,
+        "entropy": entropy,
+        "clip_fraction": (jnp.abs(ratios - 1) > settings.clip).mean(dtype=jnp.float32),
+    }
+
+
+def _optimizer(settings: PPOSettings) -> optax.GradientTransformation:
+    return optax.chain(
+        optax.clip_by_global_norm(settings.max_grad_norm), optax.scale_by_adam(eps=1e-5)
+    )
+
+
+def _minibatch_indices(
+    key: PRNGKeyArray, samples: int, settings: PPOSettings
+) -> Int[Array, "updates batch"]:
+    size = samples // settings.minibatches
+    orders = permutations(key, settings.epochs, samples)
+    return orders[:, : size * settings.minibatches].reshape(-1, size)

@@ -1,0 +1,86 @@
+"""Stable Value PPO (Sandhu and Parr, arXiv 2605.05481).
+
+The target policy π stands still. The behaviour policy β gathers data and climbs π's advantages,
+so the critic learns π's value where the *next* policy will go. When the gate opens, π ← β.
+"""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from anps.algos.clipped_step import Learner, improve, observe, start_learning
+from anps.algos.gate import GateState, ask_gate, initial_gate, value_difference
+from anps.algos.protocol import Metrics
+from anps.algos.rollouts import PerStep, critique, log_probs_of, policy_distances, values_of
+from anps.envs.protocols import Transition
+from anps.envs.spaces import Spaces
+from anps.maths.returns import retrace_advantages, vtrace_targets
+from anps.networks.agent import Agent, build_agent
+from anps.settings.algorithms import SVPPOSettings
+
+
+class SVState(NamedTuple):
+    learner: Learner
+    """β, and the critic of π."""
+    target: Agent
+    """π: a whole copy, because sharing a normaliser or a torso would let it drift."""
+    gate: GateState
+
+
+class SVPPO(eqx.Module):
+    settings: SVPPOSettings
+
+    def init(self, spaces: Spaces, key: PRNGKeyArray) -> SVState:
+        agent = build_agent(spaces, self.settings, key)
+        return SVState(start_learning(agent, self.settings), agent, initial_gate())
+
+    def behaviour(self, state: SVState) -> Agent:
+        return state.learner.agent
+
+    def deployed(self, state: SVState, *, finished: bool) -> Agent:
+        # A last commit, to the saved policy only, keeps what was learned since the previous one.
+        return state.learner.agent if finished else state.target
+
+    def update(
+        self, state: SVState, rollout: Transition, progress: Float[Array, ""], key: PRNGKeyArray
+    ) -> tuple[SVState, Metrics]:
+        settings = self.settings
+        improve_key, measure_key = jax.random.split(key)
+
+        ratios = _target_ratios(state, rollout)
+        values, residuals = critique(state.learner.agent, rollout, settings.gamma)
+        trace = (ratios, rollout.ended, settings.gamma, settings.gae_lambda)
+        targets = vtrace_targets(residuals, values, *trace, settings.rho_bar)
+        advantages = retrace_advantages(
+            residuals, *trace, weigh_next=settings.trace_weight == "next"
+        )
+        learner, metrics = improve(
+            state.learner, rollout, advantages, targets, settings, progress, improve_key
+        )
+        difference = value_difference(values, values_of(learner.agent, rollout), targets)
+        learner = observe(learner, rollout)
+
+        gate, verdict = ask_gate(state.gate, difference, settings)
+
+        def commit() -> tuple[Agent, Metrics]:
+            size = policy_distances("commit", state.target, learner.agent, rollout, measure_key)
+            return learner.agent, size
+
+        def hold() -> tuple[Agent, Metrics]:
+            return state.target, dict.fromkeys(jax.eval_shape(commit)[1], jnp.float32(jnp.nan))
+
+        target, size = jax.lax.cond(verdict.commit, commit, hold)
+        metrics |= {"value_difference": difference, "overlap": jnp.minimum(1.0, ratios).mean()}
+        return SVState(learner, target, gate), metrics | verdict._asdict() | size
+
+
+def _target_ratios(state: SVState, rollout: Transition) -> PerStep:
+    """ρ = π / β for the actions taken. Just after a commit the two are one policy."""
+    return jax.lax.cond(
+        state.gate.held == 0,
+        lambda: jnp.ones_like(rollout.log_prob),
+        lambda: jnp.exp(log_probs_of(state.target, rollout) - rollout.log_prob),
+    )

@@ -1,0 +1,1 @@
+"""The `anps` command: parse and print, with one file for each verb."""

@@ -1,0 +1,98 @@
+"""Train a policy into a new run folder."""
+
+import itertools
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from anps.cli.flags import Parser, add_setting
+from anps.errors import RunError, UsageError
+from anps.runs.process import configure
+from anps.settings.algorithms import ALGORITHM_SETTINGS
+from anps.settings.run import RunSettings
+
+if TYPE_CHECKING:
+    from anps.runs.plan import Plan
+    from anps.runs.store import Folder
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.usage = "%(prog)s ENV [--algo NAME] [--steps N] [--seeds K] [--out DIR] [settings]"
+    parser.epilog = "Defaults depend on the environment; each run's config.toml records them."
+    parser.add_argument(
+        "env",
+        nargs="?",
+        metavar="ENV",
+        help="Such as CartPole-v1, gymnax/Breakout-MinAtar or my_env.py:MyEnv.",
+    )
+    parser.add_argument("--out", metavar="DIR", help="The run folder. Unset: a new one in runs/.")
+    parser.add_argument("--config", metavar="FILE", help="A TOML file of settings. Flags win.")
+    groups = {"run": RunSettings, "learning": ALGORITHM_SETTINGS["ppo"], **ALGORITHM_SETTINGS}
+    added: set[str] = set()
+    for title, schema in groups.items():
+        group = parser.add_argument_group(f"{title} settings")
+        for name, field in schema.model_fields.items():
+            if name not in added:
+                add_setting(group, name, field)
+                added.add(name)
+
+
+def run(
+    env: str | None = None, out: str | None = None, config: str | None = None, **settings: Any
+) -> dict[str, Any]:
+    configure()
+    from anps.runs.plan import plan_new
+    from anps.runs.store import Folder
+
+    plan = plan_new(env, config, settings)
+    path = Path(out).expanduser() if out else _new_folder(plan)
+    return run_on_display(plan, Folder(path), is_new=True)
+
+
+def run_on_display(plan: "Plan", folder: "Folder", *, is_new: bool) -> dict[str, Any]:
+    from anps.cli.display import display_for
+    from anps.runs.start import execute
+    from anps.runs.store import CONFIG
+
+    try:
+        with display_for(plan.config, folder.path) as show:
+            return execute(plan, folder, show, is_new=is_new).summary()
+    except (KeyboardInterrupt, RunError) as error:
+        if folder.has(CONFIG):
+            error.add_note(f"\nTo go on from the checkpoint: anps resume {_quoted(folder.path)}")
+        raise
+
+
+def describe(result: dict[str, Any]) -> str:
+    lines = [
+        f"Trained {result['algo']} on {result['env']} for {result['steps']:,} steps "
+        f"in {result['seconds']:.1f} s."
+    ]
+    for each in result.get("runs", [result]):
+        commits = f", {each['commits']:,} commits" if "commits" in each else ""
+        lines.append(f"Seed {each['seed']}: evaluated return {each['eval_return']:,.5g}{commits}.")
+    if "runs" in result:
+        lines.append(f"Mean over seeds: {result['eval_return']:,.5g}.")
+    lines.append(f"The results are in {result['run']}. Next: anps eval {_quoted(result['run'])}")
+    return "\n".join(lines)
+
+
+def _new_folder(plan: "Plan") -> Path:
+    env = re.sub(r"[^\w.-]+", "-", plan.config.env.rpartition(":")[2])
+    for number in itertools.count(1):
+        path = Path("runs") / f"{env}-{plan.config.run.algo}-{number}"
+        try:
+            path.mkdir(
+                parents=True
+            )  # Claims the name, even against a command started with this one.
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise UsageError(f"Can't create {path}: {error.strerror}. Choose --out.") from None
+        break
+    return path
+
+
+def _quoted(path: Path | str) -> str:
+    return shlex.quote(str(path))

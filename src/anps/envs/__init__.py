@@ -1,0 +1,1 @@
+"""One adapter for each suite, onto two protocols: device and host."""

@@ -1,0 +1,58 @@
+"""Checks on what a host environment returns, so that bad data never reaches a network."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from jaxtyping import Shaped
+
+from anps.errors import RunError, describe
+
+
+class EnvFault(Exception):
+    """What an environment did wrong, worded to follow "the environment"."""
+
+
+def fault_at(when: str, error: Exception) -> RunError:
+    what = str(error) if isinstance(error, EnvFault) else f"raised {describe(error)}"
+    return RunError(f"{when}, the environment {what}.")
+
+
+def shaped(value: Any, shape: tuple[int, ...], field: str) -> Any:
+    """`value`, unless NumPy would have to broadcast it to give it `shape`."""
+    actual = value.shape if isinstance(value, np.ndarray) else np.shape(value)
+    if actual != shape:
+        raise EnvFault(f"returned {field} of shape {actual}, where {shape} was expected")
+    return value
+
+
+def scalar(value: Any, field: str) -> Any:
+    """One number, which environments often wrap in an array."""
+    if isinstance(value, float | int | np.generic):
+        return value
+    array = np.asarray(value)
+    if array.size != 1 or array.dtype.kind not in "biuf":
+        raise EnvFault(f"returned {field} = {value!r}, where one number was expected")
+    return array.item()
+
+
+def unpack(result: Any, call: str, fields: tuple[str, ...]) -> tuple[Any, ...]:
+    if not isinstance(result, tuple | list) or len(result) != len(fields):
+        raise EnvFault(f"must return ({', '.join(fields)}) from {call}(), as Gymnasium specifies")
+    return tuple(result)
+
+
+def check_finite(batch: Shaped[np.ndarray, "envs ..."], field: str) -> None:
+    if batch.dtype.kind == "f" and not np.isfinite(batch).all():
+        where = tuple(np.argwhere(~np.isfinite(batch))[0])
+        value = "NaN" if np.isnan(batch[where]) else "an infinity"
+        raise EnvFault(f"returned {value} in its {field} (environment {where[0]})")
+
+
+def check_observations(batch: Shaped[np.ndarray, "envs ..."], space: Box | Discrete) -> None:
+    if isinstance(space, Discrete):
+        outside = (batch < space.start) | (batch >= space.start + space.n)
+        if outside.any():
+            raise EnvFault(f"returned the observation {batch[outside][0]}, outside {space}")
+    else:
+        check_finite(batch, "observation")

@@ -1,0 +1,119 @@
+"""Ordinary Gymnasium environments, stepped in turn.
+
+Gymnasium's own vector environment spends longer merging `info` than CartPole takes to step.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from jaxtyping import Shaped
+
+from anps.envs import checks
+from anps.envs.protocols import HostSource, Step
+from anps.envs.spaces import Spaces, storage_dtype, supported
+from anps.errors import UsageError, describe
+
+_MOST_ENVS = 10_000
+_STEP_FIELDS = ("observation", "reward", "terminated", "truncated", "info")
+
+
+class SerialEnvs:
+    def __init__(self, envs: list[gymnasium.Env], spaces: Spaces, *, owned: bool) -> None:
+        self.num_envs = len(envs)
+        self._envs = envs
+        self._owned = owned
+        self._space = spaces.observation
+        self._shape = spaces.observation.shape or ()
+        self._dtype = storage_dtype(spaces.observation)
+
+    def reset(self, seeds: Sequence[int]) -> Shaped[np.ndarray, "envs ..."]:
+        observations = np.empty((self.num_envs, *self._shape), self._dtype)
+        for index, seed in enumerate(seeds):
+            observations[index] = self._restart(index, seed=seed)
+        checks.check_observations(observations, self._space)
+        return observations
+
+    def step(self, actions: Shaped[np.ndarray, "envs ..."]) -> Step:
+        reached = np.empty((self.num_envs, *self._shape), self._dtype)
+        rewards = np.empty(self.num_envs)
+        terminations, truncations = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
+        ended = []
+        for index, env in enumerate(self._envs):
+            observation, reward, terminated, truncated, _ = checks.unpack(
+                env.step(actions[index]), "step", _STEP_FIELDS
+            )
+            reached[index] = checks.shaped(observation, self._shape, "an observation")
+            rewards[index] = checks.scalar(reward, "reward")
+            if terminated or truncated:
+                terminations[index], truncations[index] = bool(terminated), bool(truncated)
+                ended.append(index)
+        checks.check_finite(rewards, "reward")
+        checks.check_observations(reached, self._space)
+
+        observations = reached
+        if ended:
+            observations = reached.copy()
+            for index in ended:
+                observations[index] = self._restart(index)
+            checks.check_observations(observations, self._space)
+        return Step(rewards, terminations, truncations, reached, observations)
+
+    def close(self) -> None:
+        if self._owned:
+            for env in self._envs:
+                env.close()
+
+    def _restart(self, index: int, **seeding: Any) -> Any:
+        result = self._envs[index].reset(**seeding)
+        observation, _ = checks.unpack(result, "reset", ("observation", "info"))
+        return checks.shaped(observation, self._shape, "an observation")
+
+
+def from_factory(name: str, make: Callable[[], gymnasium.Env], sample: gymnasium.Env) -> HostSource:
+    """A source that calls `make` for each environment. `sample`, one of them, is closed."""
+    spaces, time_limit = _inspect(sample)
+    sample.close()
+    return HostSource(name, spaces, time_limit, partial(_open_new, make, spaces))
+
+
+def from_instance(name: str, env: gymnasium.Env) -> HostSource:
+    """A source that steps the user's own object, and copies it only if more are asked for."""
+    spaces, time_limit = _inspect(env)
+    return HostSource(name, spaces, time_limit, partial(_open_copies, env, spaces), ready_made=1)
+
+
+def _inspect(env: gymnasium.Env) -> tuple[Spaces, int | None]:
+    spaces = supported(getattr(env, "observation_space", None), getattr(env, "action_space", None))
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, gymnasium.wrappers.TimeLimit):
+            return spaces, env._max_episode_steps  # `spec` has it only for registered ids.
+        env = env.env
+    return spaces, None
+
+
+def _open_new(make: Callable[[], gymnasium.Env], spaces: Spaces, count: int) -> SerialEnvs:
+    if count > _MOST_ENVS:
+        raise UsageError(f"num_envs is {count:,}; the limit for Gymnasium is {_MOST_ENVS:,}.")
+    envs = [make() for _ in range(count)]
+    if len({id(env.unwrapped) for env in envs}) < count:
+        raise UsageError(
+            "The function returns the same environment every time. "
+            "Make it build a new one, or pass the environment itself."
+        )
+    return SerialEnvs(envs, spaces, owned=True)
+
+
+def _open_copies(env: gymnasium.Env, spaces: Spaces, count: int) -> SerialEnvs:
+    if count == 1:
+        return SerialEnvs([env], spaces, owned=False)
+    advice = "Pass a function that makes the environment, or leave num_envs unset."
+    if isinstance(env.unwrapped, gymnasium.utils.EzPickle):
+        raise UsageError(f"Copies of this environment would lose any changes made to it. {advice}")
+    try:
+        return _open_new(partial(copy.deepcopy, env), spaces, count)
+    except TypeError as error:
+        raise UsageError(f"The environment can't be copied: {describe(error)}. {advice}") from error

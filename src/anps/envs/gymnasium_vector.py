@@ -1,0 +1,82 @@
+"""A user's Gymnasium vector environment, in any of its three reset modes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from jaxtyping import Shaped
+
+from anps.envs import checks
+from anps.envs.protocols import HostSource, Step
+from anps.envs.spaces import Spaces, storage_dtype, supported
+from anps.errors import UsageError
+
+
+class VectorEnvs:
+    def __init__(self, env: VectorEnv, spaces: Spaces) -> None:
+        self.num_envs = env.num_envs
+        self._env = env
+        self._space = spaces.observation
+        self._mode = _reset_mode(env)
+        self._awaiting_reset = np.zeros(env.num_envs, bool)
+
+    def reset(self, seeds: Sequence[int]) -> Shaped[np.ndarray, "envs ..."]:
+        # Only Gymnasium's own two classes are sure to take a seed for each environment.
+        takes_list = isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
+        seed: Any = list(seeds) if takes_list else seeds[0]
+        self._awaiting_reset = np.zeros(self.num_envs, bool)
+        return self._observations(self._env.reset(seed=seed)[0])
+
+    def step(self, actions: Shaped[np.ndarray, "envs ..."]) -> Step:
+        raw, reward, terminated, truncated, info = self._env.step(actions)
+        reached = observations = self._observations(raw)
+        reward = self._column(reward, np.float64, "rewards")
+        terminated = self._column(terminated, bool, "terminations")
+        truncated = self._column(truncated, bool, "truncations")
+        checks.check_finite(reward, "reward")
+        ended = terminated | truncated
+
+        if self._mode is AutoresetMode.NEXT_STEP:
+            filler, self._awaiting_reset = self._awaiting_reset, ended
+            return Step(reward * ~filler, terminated, truncated, reached, observations, filler)
+        if ended.any() and self._mode is AutoresetMode.SAME_STEP:
+            finals = [info["final_obs"][i] if end else reached[i] for i, end in enumerate(ended)]
+            reached = self._observations(finals)
+        elif ended.any():
+            observations = self._observations(self._env.reset(options={"reset_mask": ended})[0])
+        return Step(reward, terminated, truncated, reached, observations)
+
+    def close(self) -> None:
+        """The environment is the user's to close."""
+
+    def _observations(self, raw: Any) -> Shaped[np.ndarray, "envs ..."]:
+        batch = np.array(raw, storage_dtype(self._space))
+        checks.shaped(batch, (self.num_envs, *(self._space.shape or ())), "observations")
+        checks.check_observations(batch, self._space)
+        return batch
+
+    def _column(self, raw: Any, dtype: Any, field: str) -> Shaped[np.ndarray, " envs"]:
+        return checks.shaped(np.array(raw, dtype), (self.num_envs,), field)
+
+
+def from_vector(name: str, env: VectorEnv) -> HostSource:
+    spaces = supported(env.single_observation_space, env.single_action_space)
+    time_limit = env.spec.max_episode_steps if env.spec else None
+    return HostSource(name, spaces, time_limit, partial(_open, env, spaces), env.num_envs)
+
+
+def _open(env: VectorEnv, spaces: Spaces, count: int) -> VectorEnvs:
+    if count != env.num_envs:
+        raise UsageError(
+            f"num_envs is {count}, but the vector environment holds {env.num_envs}. "
+            "Leave num_envs unset."
+        )
+    return VectorEnvs(env, spaces)
+
+
+def _reset_mode(env: VectorEnv) -> AutoresetMode:
+    # The attribute comes first: Gymnasium 1.3 shares one `metadata` between instances.
+    declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    return AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))

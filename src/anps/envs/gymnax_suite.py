@@ -1,0 +1,155 @@
+"""gymnax environments, which run wholly on the device."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import gymnasium.spaces
+import gymnax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnax.environments import spaces as gymnax_spaces
+from gymnax.environments.environment import Environment
+from jaxtyping import Array, Bool, PRNGKeyArray, PyTree, Shaped
+
+from anps.envs.protocols import DeviceSource, Step
+from anps.envs.spaces import Spaces, storage_dtype, supported
+from anps.errors import UsageError, describe, suggest
+
+_made: dict[str, DeviceSource] = {}
+
+
+class GymnaxEnvs:
+    def __init__(self, env: Any, params: Any) -> None:
+        self._env = env
+        self._params = params
+        self.is_minatar = type(env).__module__.startswith("gymnax.environments.minatar")
+
+    @cached_property
+    def spaces(self) -> Spaces:
+        return supported(
+            _convert(self._env.observation_space(self._params)),
+            _convert(self._env.action_space(self._params)),
+        )
+
+    def reset(self, keys: PRNGKeyArray) -> tuple[PyTree, Shaped[Array, "envs ..."]]:
+        observation, state = jax.vmap(lambda key: self._env.reset(key, self._params))(keys)
+        return _strongly_typed(state), self._stored(observation)
+
+    def step(
+        self, keys: PRNGKeyArray, state: PyTree, actions: Shaped[Array, "envs ..."]
+    ) -> tuple[PyTree, Step]:
+        # gymnax's `step` computes a reset on every call. Skip it unless it has been customised.
+        is_plain = getattr(type(self._env), "step", None) is Environment.step
+        state, step = (self._step_plain if is_plain else self._step_custom)(keys, state, actions)
+        return _strongly_typed(state), step
+
+    def _step_plain(self, keys: PRNGKeyArray, state: PyTree, actions: Array) -> tuple[PyTree, Step]:
+        def advance(key: PRNGKeyArray, state: PyTree, action: Array) -> tuple[Any, ...]:
+            *outcome, _ = self._env.step_env(jax.random.split(key)[0], state, action, self._params)
+            return *outcome, self._env.is_truncated(outcome[1], self._params)
+
+        reached, state, *signals = jax.vmap(advance)(keys, state, actions)
+        step = self._as_step(*signals, reached, reached)
+        ended = step.terminated | step.truncated
+        going_on = (_strongly_typed(state), step.observation)
+
+        def restart() -> tuple[PyTree, Array]:
+            fresh = self.reset(jax.vmap(lambda key: jax.random.split(key)[1])(keys))
+            return jax.tree.map(lambda new, old: _where(ended, new, old), fresh, going_on)
+
+        state, observation = jax.lax.cond(ended.any(), restart, lambda: going_on)
+        return state, step._replace(observation=observation)
+
+    def _step_custom(
+        self, keys: PRNGKeyArray, state: PyTree, actions: Array
+    ) -> tuple[PyTree, Step]:
+        step = jax.vmap(lambda *arguments: self._env.step(*arguments, self._params))
+        observation, state, reward, terminated, truncated, info = step(keys, state, actions)
+        final = info["final_observation"]
+        return state, self._as_step(reward, terminated, truncated, final, observation)
+
+    def _as_step(self, *outcome: Array) -> Step:
+        reward, terminated, truncated, reached, observation = outcome
+        envs = len(reward)
+        return Step(
+            reward.reshape(envs).astype(jnp.float32),
+            terminated.reshape(envs).astype(bool),
+            truncated.reshape(envs).astype(bool),
+            self._stored(reached),
+            self._stored(observation),
+        )
+
+    def _stored(self, observations: Array) -> Array:
+        space = self.spaces.observation
+        if observations[0].size != np.prod(space.shape or ()):
+            raise ValueError(
+                f"the observation has shape {observations.shape[1:]}, but its space is {space}"
+            )
+        # MinAtar's floats are all 0 or 1; as bytes, a rollout stays in the processor's cache.
+        dtype = np.uint8 if self.is_minatar else storage_dtype(space)
+        return observations.reshape(-1, *(space.shape or ())).astype(dtype)
+
+
+def from_id(name: str, kwargs: Mapping[str, Any]) -> DeviceSource:
+    """Keywords that name a field of the environment's parameters set it; the rest construct it."""
+    env_id = name.removeprefix("gymnax/")
+    if env_id not in gymnax.registered_envs:
+        hint = suggest(name, registered_ids())
+        raise UsageError(f"gymnax has no environment '{env_id}'.{hint}")
+    # The same object for the same request, so that a second run compiles nothing.
+    request = f"{name} {sorted(kwargs.items())}"
+    if request not in _made or any(np.size(value) > 1 for value in kwargs.values()):
+        fields = _parameter_names(gymnax.make(env_id)[1])
+        env, _ = gymnax.make(env_id, **{key: kwargs[key] for key in kwargs.keys() - fields})
+        _made[request] = from_instance(name, env, {key: kwargs[key] for key in fields & {*kwargs}})
+    return _made[request]
+
+
+def from_instance(
+    name: str, env: Any, changes: Mapping[str, Any], params: Any = None
+) -> DeviceSource:
+    params = env.default_params if params is None else params
+    fields = _parameter_names(params)
+    for key in changes.keys() - fields:
+        raise UsageError(f"{name} has no parameter '{key}'.{suggest(key, fields)}")
+    params = dataclasses.replace(params, **changes)
+    adapter = GymnaxEnvs(env, params)
+    spaces = adapter.spaces
+    try:
+        jax.eval_shape(adapter.reset, np.zeros((1, 2), np.uint32))
+    except Exception as error:
+        raise UsageError(f"{name} fails to reset: {describe(error)}.") from error
+    time_limit = int(getattr(params, "max_steps_in_episode", 0)) or None
+    family = "minatar" if adapter.is_minatar else None
+    return DeviceSource(name, spaces, time_limit, adapter, family)
+
+
+def registered_ids() -> list[str]:
+    return [f"gymnax/{env_id}" for env_id in gymnax.registered_envs]
+
+
+def _parameter_names(params: Any) -> set[str]:
+    return {field.name for field in dataclasses.fields(params)}
+
+
+def _convert(space: Any) -> Any:
+    if isinstance(space, gymnax_spaces.Discrete):
+        return gymnasium.spaces.Discrete(int(space.n))
+    if isinstance(space, gymnax_spaces.Box):
+        shape = tuple(np.atleast_1d(space.shape).astype(int))
+        dtype: Any = np.uint8 if space.dtype == np.uint8 else np.float32
+        low, high = (np.broadcast_to(np.asarray(x, dtype), shape) for x in (space.low, space.high))
+        return gymnasium.spaces.Box(low, high, shape, dtype)
+    return space
+
+
+def _where(flags: Bool[Array, " envs"], chosen: Array, otherwise: Array) -> Array:
+    return jnp.where(flags.reshape(-1, *[1] * (chosen.ndim - 1)), chosen, otherwise)
+
+
+def _strongly_typed(tree: PyTree) -> PyTree:
+    """Fix the types of Python scalars, as a checkpoint does, so that resuming runs the same code."""
+    return jax.tree.map(lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, tree)

@@ -1,0 +1,118 @@
+"""From whatever the user calls an environment to a `Source`."""
+
+import importlib.util
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+from gymnasium.vector import VectorEnv
+
+from anps.envs import gymnasium_single, gymnasium_vector, user_code
+from anps.envs.protocols import Source
+from anps.errors import UsageError, describe, missing_extra, suggest
+
+
+def find(env: Any, kwargs: Mapping[str, Any]) -> Source:
+    """`env` is an id, a reference to code, a class or function, or an environment itself."""
+    try:
+        if isinstance(env, str):
+            return _from_text(env.strip(), kwargs)
+        label = f"<{getattr(env, '__name__', type(getattr(env, 'unwrapped', env)).__name__)}>"
+        return _from_object(label, env, kwargs)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"Can't create the environment: {describe(error)}.") from error
+
+
+def is_python_object(name: str) -> bool:
+    """Whether a source's name is only a label, which `find` can't turn back into it."""
+    return name.startswith("<")
+
+
+def known_ids() -> dict[str, list[str]]:
+    """The ids of each installed suite."""
+    suites = {"Gymnasium": sorted(gymnasium.registry)}
+    if importlib.util.find_spec("gymnax"):
+        suites["gymnax"] = _gymnax().registered_ids()
+    return suites
+
+
+def _from_text(name: str, kwargs: Mapping[str, Any]) -> Source:
+    if is_python_object(name):
+        raise UsageError(
+            f"This run's environment was the Python object {name}. Pass it again: env= in Python, "
+            "or FILE.py:NAME on the command line (--env for resume and eval)."
+        )
+    if name.startswith("gymnax/"):
+        return _gymnax().from_id(name, kwargs)
+    if name.endswith(".py"):
+        raise UsageError(f"Name the class or function in the file too, as in {name}:MyEnv.")
+    if ":" not in name:
+        return _from_gymnasium_id(name, name, kwargs)
+
+    name = user_code.absolute(name)
+    place, _, attribute = name.rpartition(":")
+    module = user_code.load_module(place)
+    if attribute in gymnasium.registry and not hasattr(module, attribute):
+        return _from_gymnasium_id(name, attribute, kwargs)
+    return _from_object(name, user_code.load_attribute(module, place, attribute), kwargs)
+
+
+def _from_gymnasium_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> Source:
+    # anps checks every step itself, so Gymnasium's checker would only repeat the work.
+    kwargs = {"disable_env_checker": True, **kwargs}
+    try:
+        sample = gymnasium.make(env_id, **kwargs)
+    except gymnasium.error.DependencyNotInstalled as error:
+        if "mujoco" in str(error).lower():
+            raise missing_extra(env_id, "mujoco") from None
+        raise UsageError(str(error)) from None
+    except gymnasium.error.DeprecatedEnv as error:
+        raise UsageError(str(error)) from None
+    except gymnasium.error.UnregisteredEnv:
+        hint = suggest(env_id, gymnasium.registry) or " `anps list` shows the known ones."
+        if env_id.endswith("-MinAtar"):
+            hint = f" Did you mean 'gymnax/{env_id}'?"
+        raise UsageError(f"There is no environment '{env_id}'.{hint}") from None
+    # By its spec, not its id: a worker process lacks the ids that the user has registered.
+    assert sample.unwrapped.spec is not None
+    make = partial(gymnasium.make, gymnasium.spec(sample.unwrapped.spec.id), **kwargs)
+    return gymnasium_single.from_factory(name, make, sample)
+
+
+def _from_object(name: str, thing: Any, kwargs: Mapping[str, Any]) -> Source:
+    if isinstance(thing, type) or (callable(thing) and not hasattr(thing, "step")):
+        return _from_factory(name, partial(thing, **kwargs))
+    return _from_instance(name, thing, kwargs)
+
+
+def _from_factory(name: str, make: Callable[[], Any]) -> Source:
+    made = make()
+    if isinstance(made, gymnasium.Env):
+        return gymnasium_single.from_factory(name, make, made)
+    return _from_instance(name, made, {})
+
+
+def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:
+    env, params = env if isinstance(env, tuple) and len(env) == 2 else (env, None)
+    if hasattr(env, "step_env"):
+        return _gymnax().from_instance(name, env, kwargs, params)
+    if not isinstance(env, gymnasium.Env | VectorEnv):
+        raise UsageError(
+            f"{name} gives a {type(env).__name__}, which is not an environment. "
+            "Subclass gymnasium.Env."
+        )
+    if kwargs:
+        raise UsageError("env_kwargs can't change an environment that has already been made.")
+    if isinstance(env, VectorEnv):
+        return gymnasium_vector.from_vector(name, env)
+    return gymnasium_single.from_instance(name, env)
+
+
+def _gymnax() -> ModuleType:
+    if not importlib.util.find_spec("gymnax"):
+        raise missing_extra("A gymnax environment", "gymnax")
+    return importlib.import_module("anps.envs.gymnax_suite")

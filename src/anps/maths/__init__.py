@@ -1,0 +1,1 @@
+"""Pure functions: returns and traces, losses, running statistics, shuffling."""

@@ -1,0 +1,1 @@
+"""Encoders for spaces, layers, action distributions, and the agent that joins them."""

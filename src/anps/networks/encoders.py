@@ -1,0 +1,69 @@
+"""From a batch of raw observations to a network's float inputs."""
+
+import math
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from gymnasium.spaces import Box, Discrete
+from jaxtyping import Array, Float, Int, Shaped
+
+from anps.envs.spaces import has_channels_first, is_image
+from anps.maths.statistics import Moments, initial_moments, standardize, update_moments
+
+
+class Encoder(eqx.Module):
+    shape: tuple[int, ...] = eqx.field(static=True)
+    """Of one encoded observation."""
+
+    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Float[Array, "batch ..."]:
+        raise NotImplementedError
+
+    def adapted_to(self, observations: Shaped[Array, "batch ..."]) -> Self:
+        """The encoder with its running statistics, if it has any, updated."""
+        return self
+
+
+class OneHot(Encoder):
+    start: int = eqx.field(static=True)
+
+    def __call__(self, observations: Int[Array, " batch"]) -> Float[Array, "batch classes"]:
+        return jax.nn.one_hot(observations - self.start, self.shape[0], dtype=jnp.float32)
+
+
+class Flat(Encoder):
+    moments: Moments | None
+
+    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Float[Array, "batch size"]:
+        rows = self._rows(observations)
+        return rows if self.moments is None else standardize(self.moments, rows)
+
+    def adapted_to(self, observations: Shaped[Array, "batch ..."]) -> Self:
+        if self.moments is None:
+            return self
+        return type(self)(self.shape, update_moments(self.moments, self._rows(observations)))
+
+    def _rows(self, observations: Shaped[Array, "batch ..."]) -> Float[Array, "batch size"]:
+        return observations.reshape(-1, *self.shape).astype(jnp.float32)
+
+
+class Image(Encoder):
+    channels_first: bool = eqx.field(static=True)
+    brightest: float = eqx.field(static=True)
+
+    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Float[Array, "batch h w c"]:
+        if self.channels_first:
+            observations = jnp.moveaxis(observations, 1, -1)
+        return observations.reshape(-1, *self.shape).astype(jnp.float32) / self.brightest
+
+
+def encoder_for(space: Box | Discrete, *, normalize: bool) -> Encoder:
+    if isinstance(space, Discrete):
+        return OneHot((int(space.n),), int(space.start))
+    if is_image(space):
+        channels_first = has_channels_first(space.shape)
+        shape = (*space.shape[1:], space.shape[0]) if channels_first else (*space.shape, 1)[:3]
+        return Image(shape, channels_first, float(space.high.max()))
+    size = (math.prod(space.shape),)
+    return Flat(size, initial_moments(size) if normalize else None)

@@ -1,0 +1,25 @@
+"""Defaults for each family of environments, and the `paper` preset that can lie over them."""
+
+import tomllib
+from importlib.resources import files
+from typing import Any
+
+FAMILIES = {
+    "discrete": "vector or Discrete observations, Discrete actions",
+    "continuous": "vector or Discrete observations, Box actions",
+    "pixels": "image observations",
+    "minatar": "gymnax's MinAtar games",
+}
+PRESETS = {
+    "default": "the defaults of the environment's family",
+    "paper": "Stable Value PPO as the paper prints it, laid over those defaults",
+}
+
+
+def values(family: str, preset: str = "default") -> dict[str, Any]:
+    """The settings of all algorithms together; each algorithm takes the ones that it has."""
+    return _read(family) | ({} if preset == "default" else _read(preset))
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(__name__).joinpath(f"{name}.toml").read_text(encoding="utf-8"))

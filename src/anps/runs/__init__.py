@@ -1,0 +1,1 @@
+"""One run and its folder: settings, metrics, checkpoints and saved policies."""

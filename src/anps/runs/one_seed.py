@@ -1,0 +1,130 @@
+"""Training one seed into its store, from the start or from its checkpoint."""
+
+import logging
+import math
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from anps.envs.protocols import Source
+from anps.errors import RunError
+from anps.runs.checkpoint import Tally, load_state, load_tally, save_checkpoint
+from anps.runs.config_file import config_text
+from anps.runs.metrics import append_metrics, keep_metrics
+from anps.runs.policy_file import policy_facts, save_policy
+from anps.runs.progress import Callback, Progress
+from anps.runs.results import Run
+from anps.runs.store import BEST, CHECKPOINT, CONFIG, POLICY, Store
+from anps.settings.resolve import Config
+from anps.training.collector import TrainState
+from anps.training.driver import Chunk, Driver
+
+log = logging.getLogger("anps")
+
+
+def train_seed(config: Config, source: Source, store: Store, callback: Callback) -> Run:
+    """The caller holds the store's lock."""
+    if load_tally(store).rounds < config.rounds:
+        with Driver(config, source) as driver:
+            try:
+                _Recorder(config, source, store, driver).train(callback)
+            except OSError as error:
+                raise RunError(f"Can't write the run: {error}.") from error
+    return Run.of(config, store)
+
+
+class _Recorder:
+    def __init__(self, config: Config, source: Source, store: Store, driver: Driver) -> None:
+        self._config, self._spaces, self._store, self._driver = config, source.spaces, store, driver
+        self._started = time.perf_counter()
+        tally = load_tally(store)
+        if store.has(CHECKPOINT):
+            state = load_state(store, jax.eval_shape(driver.initial_state))
+        else:
+            state = driver.initial_state()
+        # One attribute, so that an interruption can never part a state from its tally.
+        self._latest: tuple[TrainState, Tally] = (state, tally)
+        self._earlier_seconds = tally.seconds
+        self._best = policy_facts(store, BEST)["eval_return"] if store.has(BEST) else -math.inf
+        self._has_mentioned_cap = False
+
+    def train(self, callback: Callback) -> None:
+        state, tally = self._latest
+        if self._store.path:
+            self._store.write(CONFIG, config_text(self._config))
+        keep_metrics(self._store, tally.rounds)
+        if not self._store.has(CHECKPOINT):
+            self._checkpoint()
+        meter, saved_at = _Meter(self._config), time.perf_counter()
+        try:
+            for chunk in self._driver.run(state, tally.rounds):
+                self._record(chunk)
+                if time.perf_counter() - saved_at >= self._config.run.checkpoint_seconds:
+                    self._checkpoint()
+                    saved_at = time.perf_counter()
+                callback(meter.progress(chunk, self._latest[1]))
+            self._checkpoint()
+        except BaseException:
+            # Keep every finished round. If the disk is the trouble, the older checkpoint stands.
+            with suppress(OSError):
+                self._checkpoint()
+            raise
+
+    def _record(self, chunk: Chunk) -> None:
+        tally = replace(
+            self._latest[1],
+            rounds=chunk.rounds_done,
+            steps=int(chunk.metrics["steps"][-1]),
+            seconds=self._earlier_seconds + time.perf_counter() - self._started,
+        )
+        if "commit" in chunk.metrics:
+            tally = replace(
+                tally, commits=(tally.commits or 0) + int(chunk.metrics["commit"].sum())
+            )
+        append_metrics(self._store, chunk.metrics)
+        if evaluation := chunk.evaluation:
+            tally = replace(tally, eval_return=evaluation.mean)
+            if evaluation.mean >= self._best:
+                self._save_policy(BEST, chunk.state, tally)
+                self._best = evaluation.mean
+            if evaluation.capped and not self._has_mentioned_cap:
+                log.warning(evaluation.cap_notice("eval_max_steps"))
+                self._has_mentioned_cap = True
+        self._latest = (chunk.state, tally)
+
+    def _checkpoint(self) -> None:
+        # The policy first: a checkpoint that says "finished" must never stand beside an older one.
+        self._save_policy(POLICY, *self._latest)
+        save_checkpoint(self._store, *self._latest)
+
+    def _save_policy(self, name: str, state: TrainState, tally: Tally) -> None:
+        agent = self._driver.deployed(state, tally.rounds)
+        facts = {"steps": tally.steps, "eval_return": tally.eval_return}
+        save_policy(self._store, name, agent, self._spaces, self._config, **facts)
+
+
+class _Meter:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._first: tuple[float, int] | None = None
+        self._behaviour_return: float | None = None
+
+    def progress(self, chunk: Chunk, tally: Tally) -> Progress:
+        now, episodes = time.perf_counter(), chunk.metrics["episodes"]
+        since, steps_then = self._first = self._first or (now, tally.steps)
+        if episodes.any():
+            total = np.nansum(chunk.metrics["behaviour_return"] * episodes)
+            self._behaviour_return = float(total / episodes.sum())
+        return Progress(
+            seed=self._config.run.seed,
+            steps=tally.steps,
+            total_steps=self._config.total_steps,
+            steps_per_second=(tally.steps - steps_then) / (now - since) if now > since else None,
+            behaviour_return=self._behaviour_return,
+            eval_return=tally.eval_return,
+            evaluated=chunk.evaluation is not None,
+            commits=tally.commits,
+        )

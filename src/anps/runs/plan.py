@@ -1,0 +1,70 @@
+"""Everything that is checked before a run does any work or writes any file."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from anps.algos.registry import algorithm_for
+from anps.envs.lookup import find
+from anps.envs.protocols import HostSource, Source
+from anps.errors import UsageError
+from anps.runs.checkpoint import load_tally
+from anps.runs.config_file import read_config
+from anps.runs.many_seeds import Member, lanes_for
+from anps.runs.store import CONFIG, Folder, Store, seed_store
+from anps.settings.resolve import Config, merge, resolve
+from anps.settings.run import RunSettings
+from anps.training.memory import require_fit
+
+PathLike = str | os.PathLike[str]
+
+log = logging.getLogger("anps")
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    source: Source
+
+    def members(self, store: Store) -> list[Member]:
+        """The settings and the store of each seed."""
+        run = self.config.run
+        if run.seeds is None:
+            return [(self.config, store)]
+        seeds = range(run.seed, run.seed + run.seeds)
+        return [(self.config.with_run(seed=s, seeds=None), seed_store(store, s)) for s in seeds]
+
+
+def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
+    named_in_file, from_file = read_config(Path(file).expanduser()) if file else (None, {})
+    chosen = merge(from_file, given)
+    env = named_in_file if env is None else env
+    if env is None:
+        raise UsageError("Name an environment, as in: anps train CartPole-v1")
+    source = find(env, RunSettings.parse(chosen).env_kwargs)
+    ready_made = source.ready_made if isinstance(source, HostSource) else None
+    config = resolve(source.name, source.family, chosen, ready_made)
+    lanes = lanes_for(config.run.seeds, source) if config.run.seeds else 1
+    require_fit(algorithm_for(config.algorithm), source.spaces, lanes)
+    return Plan(config, source)
+
+
+def plan_resume(folder: Folder, env: Any, steps: Any) -> Plan:
+    plan = plan_new(env, folder.path / CONFIG, {"steps": steps})
+    saved_steps = RunSettings.parse(read_config(folder.path / CONFIG)[1]).steps
+    config = plan.config
+    if config.rounds == config.with_run(steps=saved_steps).rounds:
+        return plan
+    done = max(load_tally(store).steps for _, store in plan.members(folder))
+    if config.total_steps <= done:
+        raise UsageError(
+            f"The run has already done {done:,} steps. --steps is the new total, so give more."
+        )
+    log.warning(
+        f"The budget changes from {saved_steps:,} to {config.run.steps:,} steps. From step "
+        f"{done:,} on, the learning rate follows the schedule of the new total."
+    )
+    return plan

@@ -1,0 +1,67 @@
+"""Settings of the whole process, which only the command and `configure` ever touch."""
+
+import os
+import signal
+import threading
+from typing import Any
+
+import platformdirs
+
+_CACHE_BYTES = 2**29
+
+_interrupted = threading.Event()
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which stops a run just as Ctrl-C does."""
+
+
+def configure() -> None:
+    """Set JAX up as the `anps` command does, for the same speed from Python.
+
+    Call it before anything else uses JAX. It keeps compiled code on disk between runs, and makes
+    CPU calls synchronous, which saves a thread switch at every step of a Gymnasium environment.
+    """
+    import jax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = platformdirs.user_cache_path("anps") / "compiled"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            return  # A read-only home costs only compilation time.
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+
+
+def is_configured() -> bool:
+    import jax
+
+    return not jax.config.values["jax_cpu_enable_async_dispatch"]
+
+
+def usable_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def stop_on_signals(*numbers: signal.Signals) -> None:
+    """The first signal raises, so that the run is saved; a second one kills."""
+
+    def stop(number: int, _: Any) -> None:
+        for each in numbers:
+            signal.signal(each, signal.SIG_DFL)
+        _interrupted.set()
+        raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, stop)
+
+
+def raise_if_interrupted() -> None:
+    """Python discards an exception that a signal raises inside a finaliser, so ask again."""
+    if _interrupted.is_set():
+        raise KeyboardInterrupt

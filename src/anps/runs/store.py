@@ -1,0 +1,149 @@
+"""Where a run's files go: a folder, or memory when the user asked for none."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import filelock
+
+from anps.errors import UsageError
+
+CONFIG = "config.toml"
+METRICS = "metrics.csv"
+POLICY = "policy.safetensors"
+BEST = "best.safetensors"
+CHECKPOINT = "checkpoint/state.safetensors"
+_LOCK = "checkpoint/lock"
+
+
+class Store(Protocol):
+    @property
+    def path(self) -> Path | None: ...
+
+    def has(self, name: str) -> bool: ...
+
+    def read(self, name: str) -> bytes: ...
+
+    def write(self, name: str, content: bytes) -> None:
+        """Replace a file whole: whatever happens, a reader finds the old one or the new."""
+
+    def edit(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """A file that may be read and cut short, and to whose end every write goes."""
+
+    def sync(self, name: str) -> None:
+        """Make the edits so far survive a power cut."""
+
+    def locked(self) -> AbstractContextManager[object]:
+        """Keep other trainers out."""
+
+    def child(self, name: str) -> "Store": ...
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self.path / name).read_bytes()
+        except OSError as error:
+            raise UsageError(f"Can't read {self.path / name}: {error.strerror}.") from None
+
+    def write(self, name: str, content: bytes) -> None:
+        target = self.path / name
+        draft = target.with_name(f".{target.name}.partial")
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def edit(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return (self.path / name).open("a+b")
+
+    def sync(self, name: str) -> None:
+        with self.edit(name) as file:
+            os.fsync(file.fileno())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.path / _LOCK)
+        try:
+            (self.path / _LOCK).parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=2)  # The workers of a killed command take a moment to stop.
+        except filelock.Timeout:
+            raise UsageError(f"Another process is training in {self.path}.") from None
+        except OSError as error:
+            raise UsageError(f"Can't write to {self.path}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def child(self, name: str) -> "Folder":
+        return Folder(self.path / name)
+
+
+class Memory:
+    path = None
+
+    def __init__(self) -> None:
+        self._files: dict[str, io.BytesIO] = {}
+
+    def has(self, name: str) -> bool:
+        return name in self._files
+
+    def read(self, name: str) -> bytes:
+        return self._files[name].getvalue()
+
+    def write(self, name: str, content: bytes) -> None:
+        self._files[name] = io.BytesIO(content)
+
+    def edit(self, name: str) -> AbstractContextManager[BinaryIO]:
+        file = self._files.setdefault(name, io.BytesIO())
+        file.seek(0, io.SEEK_END)
+        return nullcontext(file)
+
+    def sync(self, name: str) -> None:
+        """Memory is as durable as it will get."""
+
+    def locked(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def child(self, name: str) -> "Memory":
+        return Memory()
+
+
+def label(store: Store, name: str) -> str:
+    return str(store.path / name) if store.path else name
+
+
+def seed_store(parent: Store, seed: int) -> Store:
+    return parent.child(f"seed-{seed}")
+
+
+def require_no_run(store: Store) -> None:
+    found = [name for name in (CONFIG, METRICS, POLICY, BEST, CHECKPOINT) if store.has(name)]
+    if found:
+        raise UsageError(
+            f"{store.path} already holds a run ({found[0]}), and a run is never overwritten. "
+            f"Choose another folder, or continue this one with: anps resume {store.path}"
+        )
+
+
+def open_run(path: str | os.PathLike[str]) -> Folder:
+    folder = Folder(Path(path).expanduser())
+    if not folder.path.exists():
+        raise UsageError(f"There is no folder {folder.path}.")
+    if not folder.has(CONFIG):
+        raise UsageError(f"{folder.path} is not a run folder: it has no {CONFIG}.")
+    return folder

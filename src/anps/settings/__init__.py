@@ -1,0 +1,1 @@
+"""What a user can set. Nothing here imports JAX, so mistakes and help come quickly."""

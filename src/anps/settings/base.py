@@ -1,0 +1,30 @@
+"""The base of every group of settings, and validation with messages for people."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from anps.errors import UsageError
+
+
+class Settings(BaseModel):
+    """Each field is a keyword, a flag and a TOML key; its docstring is its help."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate those of `values` that belong to this group."""
+        try:
+            return cls(**{name: values[name] for name in cls.model_fields if name in values})
+        except ValidationError as error:
+            problems = [_explain(problem) for problem in error.errors()]
+            raise UsageError("\n".join(problems)) from None
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{problem['loc'][0]} can't be {problem['input']!r}: {reason}."

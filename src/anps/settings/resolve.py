@@ -1,0 +1,112 @@
+"""From layers of loose values to one validated configuration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from anps import presets
+from anps.errors import UsageError, suggest
+from anps.settings.algorithms import ALGORITHM_SETTINGS, AlgorithmSettings, PPOSettings
+from anps.settings.run import RunSettings
+from anps.settings.values import tidy_name
+
+_LONGEST_DEFAULT_EVAL_GAP = 1_000_000
+
+
+@dataclass(frozen=True)
+class Config:
+    """Every setting of a run."""
+
+    env: str
+    run: RunSettings
+    algorithm: AlgorithmSettings
+
+    @property
+    def rounds(self) -> int:
+        return -(-self.run.steps // self.algorithm.round_steps)
+
+    @property
+    def total_steps(self) -> int:
+        return self.rounds * self.algorithm.round_steps
+
+    def with_run(self, **changes: Any) -> Self:
+        return replace(self, run=RunSettings.parse(self.run.model_dump() | changes))
+
+
+def merge(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's own choices, with `given` over the file. Checks every name and value."""
+    from_file, given = _tidy(from_file), _tidy(given)
+    chosen = from_file | given
+    run = RunSettings.parse(chosen)
+    schema = _schema(run.algo)
+    if "algo" in from_file and tidy_name(from_file["algo"]) != run.algo:
+        # A saved run's file, tried with another algorithm, brings settings that this one lacks.
+        unused = _schema(tidy_name(from_file["algo"])).model_fields.keys() - schema.model_fields
+        chosen = {name: from_file[name] for name in from_file.keys() - unused} | given
+    for name in chosen:
+        _check_name(name, run.algo)
+    schema.parse(chosen)
+    return chosen | {"env_kwargs": {**RunSettings.parse(from_file).env_kwargs, **run.env_kwargs}}
+
+
+def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | None) -> Config:
+    """Lay `chosen` over the family's preset.
+
+    `fixed_envs` is the number of environments when the user passed them ready-made.
+    """
+    run = RunSettings.parse(chosen)
+    schema = _schema(run.algo)
+    defaults = presets.values(family, run.preset)
+    if fixed_envs and "num_envs" not in chosen:
+        round_steps = schema.parse(defaults).round_steps
+        defaults |= {"num_envs": fixed_envs, "rollout_steps": max(16, round_steps // fixed_envs)}
+    values = defaults | dict(chosen)
+    config = Config(env, RunSettings.parse(values), schema.parse(values))
+    _check_batch(config.algorithm)
+    tenth = -(-config.run.steps // 10)
+    return config.with_run(
+        eval_every=config.run.eval_every or min(tenth, _LONGEST_DEFAULT_EVAL_GAP)
+    )
+
+
+def _tidy(layer: Mapping[str, Any]) -> dict[str, Any]:
+    tidy: dict[str, Any] = {}
+    for key, value in layer.items():
+        name = key.strip().lower().replace("-", "_")
+        if name in tidy:
+            raise UsageError(f"The setting '{name}' is given twice. Keep one.")
+        if value is not None:
+            tidy[name] = value
+    if "commit_every" in tidy:
+        tidy.setdefault("gate", "static")
+    return tidy
+
+
+def _schema(algo: str) -> type[AlgorithmSettings]:
+    if algo not in ALGORITHM_SETTINGS:
+        raise UsageError(
+            f"There is no algorithm '{algo}'.{suggest(algo, ALGORITHM_SETTINGS)} "
+            f"Choose from: {', '.join(ALGORITHM_SETTINGS)}."
+        )
+    return ALGORITHM_SETTINGS[algo]
+
+
+def _check_name(name: str, algo: str) -> None:
+    known = [*RunSettings.model_fields, *ALGORITHM_SETTINGS[algo].model_fields]
+    if name in known:
+        return
+    owners = [other for other, schema in ALGORITHM_SETTINGS.items() if name in schema.model_fields]
+    if owners:
+        raise UsageError(f"'{name}' is a setting of {' and '.join(owners)}, not of {algo}.")
+    hint = suggest(name, known) or " `anps train --help` lists them all."
+    raise UsageError(f"There is no setting '{name}'.{hint}")
+
+
+def _check_batch(settings: AlgorithmSettings) -> None:
+    if settings.round_steps < 2:
+        raise UsageError("A round needs at least 2 steps. Raise num_envs or rollout_steps.")
+    if isinstance(settings, PPOSettings) and settings.minibatches > settings.round_steps:
+        raise UsageError(
+            f"minibatches is {settings.minibatches}, but a round has only {settings.round_steps} "
+            "steps (num_envs × rollout_steps). Lower minibatches or lengthen the round."
+        )

@@ -1,0 +1,1 @@
+"""The driver, the collectors and evaluation. Nothing here touches a file."""

@@ -1,0 +1,74 @@
+"""What the two collectors have in common."""
+
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+
+from anps.algos.protocol import Algorithm, Metrics
+from anps.envs.protocols import Transition
+from anps.maths.statistics import episode_sums
+
+Columns = dict[str, np.ndarray]
+"""Metrics by name, one entry a round."""
+
+DIVERGED = "diverged"
+
+
+class TrainState(NamedTuple):
+    """Everything that changes as a run goes on."""
+
+    algorithm: PyTree
+    key: PRNGKeyArray
+    envs: PyTree
+    """The environments' own state, where they have one that can be saved."""
+
+
+class Collector(Protocol):
+    """Runs whole rounds of collecting and learning."""
+
+    most_rounds: int
+    """That one call of `advance` can take."""
+
+    def initial(self, key: PRNGKeyArray) -> TrainState: ...
+
+    def advance(
+        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[TrainState, Columns]: ...
+
+    def interrupt_episodes(self) -> None:
+        """Someone else has stepped the environments."""
+
+    def close(self) -> None: ...
+
+
+class OpenEpisodes(NamedTuple):
+    """The return and length so far of each environment's episode, in NumPy or JAX."""
+
+    returns: Any
+    lengths: Any
+
+    def add(self, rewards: Any, steps: Any, ended: Any) -> tuple["OpenEpisodes", dict[str, Any]]:
+        finished_returns, returns = episode_sums(self.returns, rewards, ended)
+        finished_lengths, lengths = episode_sums(self.lengths, steps, ended)
+        count = ended.sum()
+        return OpenEpisodes(returns, lengths), {
+            "episodes": count,
+            "behaviour_return": finished_returns.sum() / count,
+            "behaviour_length": finished_lengths.sum() / count,
+        }
+
+
+def learn(
+    algorithm: Algorithm,
+    state: PyTree,
+    rollout: Transition,
+    progress: Float[Array, ""],
+    key: PRNGKeyArray,
+) -> tuple[PyTree, Metrics]:
+    state, metrics = algorithm.update(state, rollout, progress, key)
+    leaves = jax.tree.leaves(algorithm.behaviour(state))
+    is_finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in leaves])).all()
+    return state, metrics | {DIVERGED: ~is_finite}

@@ -1,0 +1,25 @@
+"""How training code is compiled, and called with the least overhead."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import jax
+from jaxtyping import PyTree
+
+# Set for each function rather than globally, so the importing program is left as it was.
+jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+
+
+def bind(function: Callable[..., Any], first: PyTree) -> Callable[..., Any]:
+    """Compiled `function` with its first argument fixed.
+
+    Flattening a network costs more than running it, so this does it once and not at each call.
+    """
+    leaves, structure = jax.tree.flatten(first)
+    return partial(_on_leaves(function, structure), leaves)
+
+
+@lru_cache(maxsize=64)
+def _on_leaves(function: Callable[..., Any], structure: Any) -> Callable[..., Any]:
+    return jit(lambda leaves, *rest: function(structure.unflatten(leaves), *rest))

@@ -1,0 +1,134 @@
+"""Rounds on environments that are JAX functions: many rounds in one compiled call."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, Shaped
+
+from anps.algos.protocol import Algorithm, Metrics
+from anps.envs.checks import EnvFault, fault_at
+from anps.envs.protocols import DeviceEnv, Transition
+from anps.envs.spaces import action_decoder
+from anps.networks.agent import Agent
+from anps.training.collector import Columns, OpenEpisodes, TrainState, learn
+from anps.training.compiled import jit
+
+_MOST_ROUNDS = 256
+_CHECKED_FIELDS = ("observation", "reward", "next_observation")
+
+
+class EnvsState(NamedTuple):
+    inner: PyTree
+    observation: Shaped[Array, "envs ..."]
+    episodes: OpenEpisodes
+
+
+class DeviceCollector:
+    most_rounds = _MOST_ROUNDS
+
+    def __init__(self, env: DeviceEnv, algorithm: Algorithm) -> None:
+        self._env = env
+        self._algorithm = algorithm
+
+    def initial(self, key: PRNGKeyArray) -> TrainState:
+        return _initial(self._env, self._algorithm, key)
+
+    def advance(
+        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[TrainState, Columns]:
+        rounds = len(progress)
+        padded = np.pad(progress, (0, _MOST_ROUNDS - rounds))
+        state, buffers = _advance(self._env, self._algorithm, state, padded, rounds)
+        columns = {name: np.asarray(buffer)[:rounds] for name, buffer in buffers.items()}
+        self._raise_on_fault(columns.pop("first_bad"), steps_done)
+        return state, columns
+
+    def interrupt_episodes(self) -> None:
+        """Nobody else can: the environments' state is a value."""
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _raise_on_fault(self, first_bad: Int[np.ndarray, "rounds fields"], steps_done: int) -> None:
+        round_steps = self._algorithm.settings.round_steps
+        for index in np.flatnonzero(first_bad.min(axis=1) < round_steps):
+            step = steps_done + int(index) * round_steps + int(first_bad[index].min()) + 1
+            field = _CHECKED_FIELDS[first_bad[index].argmin()].removeprefix("next_")
+            fault = EnvFault(f"returned NaN or an infinity in its {field}")
+            raise fault_at(f"At step {step:,}", fault)
+
+
+def collect(
+    env: DeviceEnv, agent: Agent, envs: EnvsState, steps: int, key: PRNGKeyArray
+) -> tuple[EnvsState, Transition, Metrics]:
+    shape = (steps, len(envs.observation))
+    decode = action_decoder(env.spaces.action)
+    noise_key, env_key = jax.random.split(key)
+
+    def step_once(carry: tuple[PyTree, Array], chance: tuple[Array, Array]) -> tuple:
+        (inner, observation), (noise, keys) = carry, chance
+        action, log_prob = agent.act(observation, noise)
+        inner, step = env.step(keys, inner, decode(action))
+        return (inner, step.observation), Transition.of(observation, action, log_prob, step)
+
+    chance = (agent.noise(noise_key, shape), jax.random.split(env_key, shape))
+    (inner, observation), rollout = jax.lax.scan(step_once, (envs.inner, envs.observation), chance)
+    episodes, metrics = envs.episodes.add(
+        rollout.reward, jnp.ones_like(rollout.reward), rollout.ended
+    )
+    return EnvsState(inner, observation, episodes), rollout, metrics
+
+
+def start_envs(env: DeviceEnv, count: int, key: PRNGKeyArray) -> EnvsState:
+    zeros = jnp.zeros(count, jnp.float32)
+    return EnvsState(*env.reset(jax.random.split(key, count)), OpenEpisodes(zeros, zeros))
+
+
+@partial(jit, static_argnums=0)
+def _initial(env: DeviceEnv, algorithm: Algorithm, key: PRNGKeyArray) -> TrainState:
+    key, init_key, env_key = jax.random.split(key, 3)
+    envs = start_envs(env, algorithm.settings.num_envs, env_key)
+    return TrainState(algorithm.init(env.spaces, init_key), key, envs)
+
+
+@partial(jit, static_argnums=0)
+def _advance(
+    env: DeviceEnv,
+    algorithm: Algorithm,
+    state: TrainState,
+    progress: Float[Array, " most_rounds"],
+    rounds: Int[Array, ""],
+) -> tuple[TrainState, dict[str, Array]]:
+    """The number of rounds is data, so however a run is cut up, the same code computes it."""
+
+    @jax.jit  # Traced once, for its shapes and for the loop.
+    def one_round(state: TrainState, progress: Array) -> tuple[TrainState, Metrics]:
+        key, collect_key, learn_key = jax.random.split(state.key, 3)
+        agent, steps = algorithm.behaviour(state.algorithm), algorithm.settings.rollout_steps
+        envs, rollout, episodes = collect(env, agent, state.envs, steps, collect_key)
+        learned, metrics = learn(algorithm, state.algorithm, rollout, progress, learn_key)
+        first_bad = jnp.stack([_first_bad(getattr(rollout, name)) for name in _CHECKED_FIELDS])
+        return TrainState(learned, key, envs), metrics | episodes | {"first_bad": first_bad}
+
+    def record(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+        state, metrics = one_round(carry[0], progress[index])
+        return state, jax.tree.map(lambda rows, row: rows.at[index].set(row), carry[1], metrics)
+
+    row = one_round.eval_shape(state, progress[0])[1]
+    buffers = jax.tree.map(lambda x: jnp.zeros((len(progress), *x.shape), x.dtype), row)
+    return jax.lax.fori_loop(0, rounds, record, (state, buffers))
+
+
+def _first_bad(field: Shaped[Array, "time envs ..."]) -> Int[Array, ""]:
+    """The index of the first step that is not finite, or the number of steps if all are."""
+    steps = field.shape[0] * field.shape[1]
+    if not jnp.issubdtype(field.dtype, jnp.floating):
+        return jnp.int32(steps)
+    return jax.lax.cond(
+        jnp.isfinite(field).all(),
+        lambda: jnp.int32(steps),
+        lambda: jnp.isfinite(field).reshape(steps, -1).all(axis=1).argmin().astype(jnp.int32),
+    )

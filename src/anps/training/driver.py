@@ -1,0 +1,120 @@
+"""The one training loop: compiled chunks of rounds inside a Python loop."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from anps.algos.registry import algorithm_for
+from anps.envs.protocols import DeviceSource, HostSource, Source
+from anps.errors import RunError
+from anps.networks.agent import Agent
+from anps.settings.resolve import Config
+from anps.settings.run import EvalSettings
+from anps.training.collector import DIVERGED, Collector, Columns, TrainState
+from anps.training.device_collector import DeviceCollector
+from anps.training.evaluation import Evaluation, Evaluator
+from anps.training.host_collector import HostCollector
+from anps.training.seeding import Stream, key_for, seeds_from
+
+# Short enough for Ctrl-C and the display to feel immediate, long enough to hide Python's overhead.
+_CHUNK_SECONDS = 0.2
+
+
+class Chunk(NamedTuple):
+    """Some rounds' worth of training."""
+
+    state: TrainState
+    rounds_done: int
+    metrics: Columns
+    evaluation: Evaluation | None
+    """Of the deployed policy, after the chunk's last round."""
+
+
+class Driver:
+    def __init__(self, config: Config, source: Source) -> None:
+        self._config = config
+        self._algorithm = algorithm_for(config.algorithm)
+        self._shares_envs = isinstance(source, HostSource) and bool(source.ready_made)
+        run = config.run
+        evaluation = EvalSettings(
+            episodes=run.eval_episodes,
+            seed=seeds_from(key_for(run.seed, Stream.PERIODIC_EVALUATION), 1)[0],
+            max_steps=run.eval_max_steps,
+        )
+        with ExitStack() as resources:
+            self._collector = self._collector_for(source)
+            resources.callback(self._collector.close)
+            self._evaluate = Evaluator(source, evaluation)
+            resources.callback(self._evaluate.close)
+            self._resources = resources.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def initial_state(self) -> TrainState:
+        return self._collector.initial(key_for(self._config.run.seed, Stream.TRAINING))
+
+    def deployed(self, state: TrainState, rounds_done: int) -> Agent:
+        return self._algorithm.deployed(
+            state.algorithm, finished=rounds_done == self._config.rounds
+        )
+
+    def run(self, state: TrainState, rounds_done: int) -> Iterator[Chunk]:
+        round_steps, size = self._config.algorithm.round_steps, 1
+        while rounds_done < self._config.rounds:
+            due = self._next_evaluation(rounds_done)
+            rounds = np.arange(rounds_done, min(rounds_done + size, due))
+            started = time.perf_counter()
+            state, metrics = self._collector.advance(
+                state, self._progress(rounds), rounds_done * round_steps
+            )
+            pace = len(rounds) / (time.perf_counter() - started)
+            size = max(1, min(round(pace * _CHUNK_SECONDS), self._collector.most_rounds))
+            rounds_done += len(rounds)
+
+            steps = (rounds + 1) * round_steps
+            _raise_if_diverged(steps[metrics.pop(DIVERGED)])
+            evaluation = self._evaluation(state, rounds_done) if rounds_done == due else None
+            eval_returns = np.full(len(rounds), np.nan)
+            eval_returns[-1] = evaluation.mean if evaluation else np.nan
+            metrics |= {"round": rounds + 1, "steps": steps, "eval_return": eval_returns}
+            yield Chunk(state, rounds_done, metrics, evaluation)
+
+    def _collector_for(self, source: Source) -> Collector:
+        if isinstance(source, DeviceSource):
+            return DeviceCollector(source.env, self._algorithm)
+        assert isinstance(source, HostSource)
+        env = source.open(self._config.algorithm.num_envs)
+        return HostCollector(env, source.spaces, self._algorithm)
+
+    def _progress(self, rounds: np.ndarray) -> Float[np.ndarray, " rounds"]:
+        # Counted here in 64 bits; the device holds no counter that a long run could overflow.
+        return (rounds / self._config.rounds).astype(np.float32)
+
+    def _next_evaluation(self, rounds_done: int) -> int:
+        """The first round to reach the next multiple of `eval_every`, or else the last round."""
+        round_steps, gap = self._config.algorithm.round_steps, self._config.run.eval_every
+        assert gap is not None
+        due_step = (rounds_done * round_steps // gap + 1) * gap
+        return min(-(-due_step // round_steps), self._config.rounds)
+
+    def _evaluation(self, state: TrainState, rounds_done: int) -> Evaluation:
+        evaluation = self._evaluate(self.deployed(state, rounds_done))
+        if self._shares_envs:
+            self._collector.interrupt_episodes()
+        return evaluation
+
+
+def _raise_if_diverged(steps: np.ndarray) -> None:
+    if len(steps):
+        raise RunError(
+            f"By step {steps[0]:,}, the network's weights were no longer finite. Lower "
+            "learning_rate, and look for huge rewards or observations."
+        )

@@ -1,0 +1,120 @@
+"""Rounds on environments that step in Python: one compiled call a step, and one to learn."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from anps.algos.protocol import Algorithm, Metrics
+from anps.envs.checks import fault_at
+from anps.envs.protocols import HostEnv, Transition
+from anps.envs.spaces import Spaces, action_decoder
+from anps.networks.agent import Agent
+from anps.training.collector import Columns, OpenEpisodes, TrainState, learn
+from anps.training.compiled import bind, jit
+from anps.training.seeding import seeds_from
+
+
+class HostCollector:
+    most_rounds = 1
+
+    def __init__(self, env: HostEnv, spaces: Spaces, algorithm: Algorithm) -> None:
+        self._env = env
+        self._spaces = spaces
+        self._algorithm = algorithm
+        self._decode = action_decoder(spaces.action)
+        self.interrupt_episodes()
+
+    def initial(self, key: PRNGKeyArray) -> TrainState:
+        return _initial(self._spaces, self._algorithm, key)
+
+    def advance(
+        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[TrainState, Columns]:
+        agent = self._algorithm.behaviour(state.algorithm)
+        rollout, episodes = self.collect(agent, state.key, steps_done)
+        state, metrics = _learn(self._algorithm, state, rollout, progress[0])
+        return state, {name: np.asarray(x)[None] for name, x in (metrics | episodes).items()}
+
+    def interrupt_episodes(self) -> None:
+        self._observation: np.ndarray | None = None
+        self._episodes = OpenEpisodes(np.zeros(self._env.num_envs), np.zeros(self._env.num_envs))
+
+    def close(self) -> None:
+        self._env.close()
+
+    def collect(self, agent: Agent, key: PRNGKeyArray, steps_done: int) -> tuple[Transition, dict]:
+        steps = self._algorithm.settings.rollout_steps
+        taken, is_real = self._play(agent, key, steps_done)
+        with np.errstate(invalid="ignore"):  # No finished episode: a mean of NaN.
+            self._episodes, metrics = self._episodes.add(
+                taken.reward, is_real.astype(float), taken.ended & is_real
+            )
+        rollout = taken if is_real.all() else _without_fillers(taken, is_real, steps)
+        return rollout._replace(reward=rollout.reward.astype(np.float32)), metrics
+
+    def _play(
+        self, agent: Agent, key: PRNGKeyArray, steps_done: int
+    ) -> tuple[Transition, Bool[np.ndarray, "time envs"]]:
+        """Step until every environment has made a rollout's worth of real transitions."""
+        env, steps = self._env, self._algorithm.settings.rollout_steps
+        act = bind(Agent.act, agent)
+        transitions: list[Transition] = []
+        fillers, skipped, most_skipped = [], 0, 0
+        observation = self._observation
+        try:
+            if observation is None:
+                observation = env.reset(seeds_from(np.asarray(key), env.num_envs))
+            for noise in _noise_rows(agent, key, (steps, env.num_envs)):
+                action, log_prob = map(np.asarray, act(observation, noise))
+                step = env.step(self._decode(action))
+                transitions.append(Transition.of(observation, action, log_prob, step))
+                observation = step.observation
+                if step.filler is not None:
+                    fillers.append(step.filler)
+                    skipped = skipped + step.filler
+                    most_skipped = np.max(skipped)
+                if len(transitions) - most_skipped == steps:
+                    break
+        except Exception as error:
+            step_number = steps_done + (len(transitions) + 1) * env.num_envs
+            raise fault_at(f"At step {step_number:,}", error) from error
+        self._observation = observation
+        taken = Transition(*map(np.array, zip(*transitions, strict=True)))
+        return taken, ~np.array(fillers) if fillers else np.ones(taken.reward.shape, bool)
+
+
+def _without_fillers(
+    taken: Transition, is_real: Bool[np.ndarray, "time envs"], steps: int
+) -> Transition:
+    """The first `steps` real transitions of each environment."""
+    times = np.argsort(~is_real, axis=0, kind="stable")[:steps]
+    return Transition(*(field[times, np.arange(is_real.shape[1])] for field in taken))
+
+
+def _noise_rows(agent: Agent, key: PRNGKeyArray, shape: tuple[int, int]) -> Iterator[np.ndarray]:
+    for block in itertools.count(1):
+        yield from np.asarray(_noise(shape, agent, key, block))
+
+
+@partial(jit, static_argnums=0)
+def _noise(shape: tuple[int, int], agent: Agent, key: PRNGKeyArray, block: int) -> Array:
+    return agent.noise(jax.random.fold_in(jax.random.split(key, 3)[1], block), shape)
+
+
+@partial(jit, static_argnums=0)
+def _initial(spaces: Spaces, algorithm: Algorithm, key: PRNGKeyArray) -> TrainState:
+    key, init_key = jax.random.split(key)
+    return TrainState(algorithm.init(spaces, init_key), key, None)
+
+
+@jit
+def _learn(
+    algorithm: Algorithm, state: TrainState, rollout: Transition, progress: Float[Array, ""]
+) -> tuple[TrainState, Metrics]:
+    key, _, learn_key = jax.random.split(state.key, 3)
+    learned, metrics = learn(algorithm, state.algorithm, rollout, progress, learn_key)
+    return TrainState(learned, key, None), metrics

@@ -1,0 +1,45 @@
+"""Refusing, before any work, a run that could not fit in memory."""
+
+import math
+
+import jax
+import numpy as np
+import psutil
+
+from anps.algos.protocol import Algorithm
+from anps.envs.spaces import Spaces, storage_dtype
+from anps.errors import UsageError
+from anps.networks.agent import build_agent
+
+# Weights, their gradient, Adam's two moments, the target, and a copy of each while updating.
+_COPIES_OF_WEIGHTS = 10
+# The observation and the next one, as collected and as stacked.
+_COPIES_OF_OBSERVATIONS = 4
+_OTHER_BYTES_A_STEP = 100
+
+
+def require_fit(algorithm: Algorithm, spaces: Spaces, side_by_side: int = 1) -> None:
+    """Raise if `side_by_side` such runs need more than the machine has, by a rough count."""
+    settings = algorithm.settings
+    key = np.zeros(2, np.uint32)
+    agent = jax.eval_shape(lambda: build_agent(spaces, settings, jax.numpy.asarray(key)))
+    observation = math.prod(spaces.observation.shape or ())
+    stored = _COPIES_OF_OBSERVATIONS * observation * storage_dtype(spaces.observation).itemsize
+    shuffles = 8 * getattr(settings, "epochs", 0)
+    minibatch = settings.round_steps // getattr(settings, "minibatches", 1)
+    patches = 8 if settings.torso == "cnn" else 1
+    activations = patches * math.prod(agent.encoder.shape) + 4 * sum(settings.hidden)
+    needs = {
+        "the network (hidden)": _COPIES_OF_WEIGHTS
+        * sum(4 * x.size for x in jax.tree.leaves(agent)),
+        "a round's data (num_envs × rollout_steps)": (
+            settings.round_steps * (stored + shuffles + _OTHER_BYTES_A_STEP)
+        ),
+        "a minibatch (raise minibatches)": 4 * minibatch * activations,
+    }
+    total, available = side_by_side * sum(needs.values()), psutil.virtual_memory().total
+    if total > available:
+        raise UsageError(
+            f"This run needs about {total / 1e9:,.1f} GB of memory, and the machine has "
+            f"{available / 1e9:,.1f} GB. The largest part is {max(needs, key=needs.__getitem__)}."
+        )

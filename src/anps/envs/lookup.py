@@ -10,6 +10,7 @@ import gymnasium
 from gymnasium.vector import VectorEnv
 
 from anps.envs import gymnasium_single, gymnasium_vector, user_code
+from anps.envs.gymnasium_make import make_registered
 from anps.envs.protocols import Source
 from anps.errors import UsageError, describe, missing_extra, suggest
 
@@ -62,10 +63,8 @@ def _from_text(name: str, kwargs: Mapping[str, Any]) -> Source:
 
 
 def _from_gymnasium_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> Source:
-    # anps checks every step itself, so Gymnasium's checker would only repeat the work.
-    kwargs = {"disable_env_checker": True, **kwargs}
     try:
-        sample = gymnasium.make(env_id, **kwargs)
+        sample = make_registered(env_id, kwargs)
     except gymnasium.error.DependencyNotInstalled as error:
         if "mujoco" in str(error).lower():
             raise missing_extra(env_id, "mujoco") from None
@@ -79,7 +78,7 @@ def _from_gymnasium_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> Sou
         raise UsageError(f"There is no environment '{env_id}'.{hint}") from None
     # By its spec, not its id: a worker process lacks the ids that the user has registered.
     assert sample.unwrapped.spec is not None
-    make = partial(gymnasium.make, gymnasium.spec(sample.unwrapped.spec.id), **kwargs)
+    make = partial(make_registered, gymnasium.spec(sample.unwrapped.spec.id), kwargs)
     return gymnasium_single.from_factory(name, make, sample)
 
 

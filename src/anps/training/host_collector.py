@@ -69,7 +69,8 @@ class HostCollector:
             if observation is None:
                 observation = env.reset(seeds_from(np.asarray(key), env.num_envs))
             for noise in _noise_rows(agent, key, (steps, env.num_envs)):
-                action, log_prob = map(np.asarray, act(observation, noise))
+                # Copies, because keeping thousands of JAX buffers alive triples the call's cost.
+                action, log_prob = map(np.array, act(observation, noise))
                 step = env.step(self._decode(action))
                 transitions.append(Transition.of(observation, action, log_prob, step))
                 observation = step.observation

@@ -10,6 +10,7 @@ from anps.cli.flags import Parser, add_setting
 from anps.errors import RunError, UsageError
 from anps.runs.process import configure
 from anps.settings.algorithms import ALGORITHM_SETTINGS
+from anps.settings.base import Settings
 from anps.settings.run import RunSettings
 
 if TYPE_CHECKING:
@@ -28,7 +29,11 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", help="The run folder. Unset: a new one in runs/.")
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings. Flags win.")
-    groups = {"run": RunSettings, "learning": ALGORITHM_SETTINGS["ppo"], **ALGORITHM_SETTINGS}
+    groups: dict[str, type[Settings]] = {
+        "run": RunSettings,
+        "learning": ALGORITHM_SETTINGS["ppo"],
+        **ALGORITHM_SETTINGS,
+    }
     added: set[str] = set()
     for title, schema in groups.items():
         group = parser.add_argument_group(f"{title} settings")

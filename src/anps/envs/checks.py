@@ -51,7 +51,7 @@ def check_finite(batch: Shaped[np.ndarray, "envs ..."], field: str) -> None:
 
 def check_observations(batch: Shaped[np.ndarray, "envs ..."], space: Box | Discrete) -> None:
     if isinstance(space, Discrete):
-        outside = (batch < space.start) | (batch >= space.start + space.n)
+        outside = (batch < space.start) | (batch >= int(space.start) + int(space.n))
         if outside.any():
             raise EnvFault(f"returned the observation {batch[outside][0]}, outside {space}")
     else:

@@ -27,7 +27,9 @@ def _mujoco_notices_logged() -> Iterator[None]:
     import mujoco
 
     previous = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(lambda text: (log.debug if "deprecated" in text else log.warning)(text))
+    mujoco.set_mju_user_warning(
+        lambda text: (log.debug if "deprecated" in text else log.warning)(text)
+    )
     try:
         yield
     finally:

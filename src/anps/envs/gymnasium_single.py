@@ -77,13 +77,14 @@ def from_factory(name: str, make: Callable[[], gymnasium.Env], sample: gymnasium
     """A source that calls `make` for each environment. `sample`, one of them, is closed."""
     spaces, time_limit = _inspect(sample)
     sample.close()
-    return HostSource(name, spaces, time_limit, partial(_open_new, make, spaces))
+    return HostSource(name, spaces, time_limit, partial(_open_new, make, spaces), _check_limit)
 
 
 def from_instance(name: str, env: gymnasium.Env) -> HostSource:
     """A source that steps the user's own object, and copies it only if more are asked for."""
     spaces, time_limit = _inspect(env)
-    return HostSource(name, spaces, time_limit, partial(_open_copies, env, spaces), ready_made=1)
+    opener, check = partial(_open_copies, env, spaces), partial(_check_copies, env)
+    return HostSource(name, spaces, time_limit, opener, check, ready_made=1)
 
 
 def _inspect(env: gymnasium.Env) -> tuple[Spaces, int | None]:
@@ -96,24 +97,31 @@ def _inspect(env: gymnasium.Env) -> tuple[Spaces, int | None]:
 
 
 def _open_new(make: Callable[[], gymnasium.Env], spaces: Spaces, count: int) -> SerialEnvs:
-    if count > _MOST_ENVS:
-        raise UsageError(f"num_envs is {count:,}; the limit for Gymnasium is {_MOST_ENVS:,}.")
-    envs = [make() for _ in range(count)]
-    if len({id(env.unwrapped) for env in envs}) < count:
-        raise UsageError(
-            "The function returns the same environment every time. "
-            "Make it build a new one, or pass the environment itself."
-        )
-    return SerialEnvs(envs, spaces, owned=True)
+    try:
+        return SerialEnvs([make() for _ in range(count)], spaces, owned=True)
+    except Exception as error:
+        raise checks.fault_at(f"As {count} copies of it were being made", error) from error
 
 
 def _open_copies(env: gymnasium.Env, spaces: Spaces, count: int) -> SerialEnvs:
     if count == 1:
         return SerialEnvs([env], spaces, owned=False)
-    advice = "Pass a function that makes the environment, or leave num_envs unset."
+    return _open_new(partial(copy.deepcopy, env), spaces, count)
+
+
+def _check_limit(count: int) -> None:
+    if count > _MOST_ENVS:
+        raise UsageError(f"num_envs is {count:,}; the limit for Gymnasium is {_MOST_ENVS:,}.")
+
+
+def _check_copies(env: gymnasium.Env, count: int) -> None:
+    if count == 1:
+        return
+    _check_limit(count)
+    advice = "Pass a function that makes a new environment each time, or leave num_envs unset."
     if isinstance(env.unwrapped, gymnasium.utils.EzPickle):
         raise UsageError(f"Copies of this environment would lose any changes made to it. {advice}")
     try:
-        return _open_new(partial(copy.deepcopy, env), spaces, count)
-    except TypeError as error:
+        copy.deepcopy(env)
+    except Exception as error:
         raise UsageError(f"The environment can't be copied: {describe(error)}. {advice}") from error

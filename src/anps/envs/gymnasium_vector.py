@@ -64,16 +64,22 @@ class VectorEnvs:
 def from_vector(name: str, env: VectorEnv) -> HostSource:
     spaces = supported(env.single_observation_space, env.single_action_space)
     time_limit = env.spec.max_episode_steps if env.spec else None
-    return HostSource(name, spaces, time_limit, partial(_open, env, spaces), env.num_envs)
+    return HostSource(
+        name,
+        spaces,
+        time_limit,
+        open=lambda _: VectorEnvs(env, spaces),
+        check_count=partial(_check_count, env),
+        ready_made=env.num_envs,
+    )
 
 
-def _open(env: VectorEnv, spaces: Spaces, count: int) -> VectorEnvs:
+def _check_count(env: VectorEnv, count: int) -> None:
     if count != env.num_envs:
         raise UsageError(
             f"num_envs is {count}, but the vector environment holds {env.num_envs}. "
             "Leave num_envs unset."
         )
-    return VectorEnvs(env, spaces)
 
 
 def _reset_mode(env: VectorEnv) -> AutoresetMode:

@@ -151,5 +151,5 @@ def _where(flags: Bool[Array, " envs"], chosen: Array, otherwise: Array) -> Arra
 
 
 def _strongly_typed(tree: PyTree) -> PyTree:
-    """Fix the types of Python scalars, as a checkpoint does, so that resuming runs the same code."""
+    """Fix the types of Python scalars, as a checkpoint does, so resuming runs the same code."""
     return jax.tree.map(lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, tree)

@@ -90,9 +90,13 @@ def _from_object(name: str, thing: Any, kwargs: Mapping[str, Any]) -> Source:
 
 def _from_factory(name: str, make: Callable[[], Any]) -> Source:
     made = make()
-    if isinstance(made, gymnasium.Env):
-        return gymnasium_single.from_factory(name, make, made)
-    return _from_instance(name, made, {})
+    if not isinstance(made, gymnasium.Env):
+        return _from_instance(name, made, {})
+    second = make()
+    if second.unwrapped is made.unwrapped:  # As with `lambda: env`.
+        return _from_instance(name, made, {})
+    second.close()
+    return gymnasium_single.from_factory(name, make, made)
 
 
 def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:

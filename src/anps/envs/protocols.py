@@ -100,5 +100,7 @@ class DeviceSource(Source):
 class HostSource(Source):
     open: Callable[[int], HostEnv]
     """Start this many environments."""
+    check_count: Callable[[int], None]
+    """Raise if `open` could not start this many."""
     ready_made: int | None = None
     """The number of environments, if the user passed them as a live object."""

@@ -28,7 +28,7 @@ def n_step_returns(
     one_step = _one_step_returns(rewards, next_values, terminated, gamma)
     stops = ended.at[-1].set(True)
 
-    def lengthen(_: int, returns: Array) -> Array:
+    def lengthen(_: ScalarLike, returns: Array) -> Array:
         return jnp.where(stops, one_step, rewards + gamma * _next(returns))
 
     return jax.lax.fori_loop(1, n, lengthen, one_step)
@@ -86,7 +86,7 @@ def _one_step_returns(
 
 
 def _traces(ratios: Series, lam: ScalarLike) -> Series:
-    return lam * jnp.minimum(1.0, ratios)
+    return jnp.minimum(1.0, ratios) * lam
 
 
 def _next(series: Series) -> Series:

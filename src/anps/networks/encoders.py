@@ -29,7 +29,9 @@ class OneHot(Encoder):
     start: int = eqx.field(static=True)
 
     def __call__(self, observations: Int[Array, " batch"]) -> Float[Array, "batch classes"]:
-        return jax.nn.one_hot(observations - self.start, self.shape[0], dtype=jnp.float32)
+        (classes,) = self.shape
+        # As long as a standardised vector of this size, which the first layer's weights expect.
+        return jax.nn.one_hot(observations - self.start, classes, dtype=jnp.float32) * classes**0.5
 
 
 class Flat(Encoder):

@@ -30,7 +30,7 @@ def load_tally(store: Store) -> Tally:
         return Tally(**header["tally"])
 
 
-def load_state(store: Store, template: TrainState) -> TrainState:
+def load_state(store: Store, like: TrainState) -> TrainState:
     name = label(store, CHECKPOINT)
     with formats.unpacked(store.read(CHECKPOINT), name) as (_, arrays):
-        return formats.fill(template, arrays, name)
+        return formats.fill(like, arrays, name)

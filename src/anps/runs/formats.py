@@ -52,7 +52,7 @@ def fill(template: PyTree, arrays: Mapping[str, np.ndarray], name: str) -> PyTre
     """A tree shaped like `template`, holding the saved arrays."""
 
     def restore(path: Any, like: Any) -> Any:
-        saved = arrays.get(_name(path))
+        saved: Any = arrays.get(_name(path))
         if saved is not None and _is_key(like):
             saved = jax.random.wrap_key_data(saved)
         if saved is None or (saved.shape, saved.dtype) != (like.shape, like.dtype):

@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-import jax
 import numpy as np
 
 from anps.envs.protocols import Source
@@ -41,10 +40,9 @@ class _Recorder:
         self._config, self._spaces, self._store, self._driver = config, source.spaces, store, driver
         self._started = time.perf_counter()
         tally = load_tally(store)
+        state = driver.initial_state()
         if store.has(CHECKPOINT):
-            state = load_state(store, jax.eval_shape(driver.initial_state))
-        else:
-            state = driver.initial_state()
+            state = load_state(store, like=state)
         # One attribute, so that an interruption can never part a state from its tally.
         self._latest: tuple[TrainState, Tally] = (state, tally)
         self._earlier_seconds = tally.seconds

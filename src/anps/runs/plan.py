@@ -49,6 +49,8 @@ def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
     config = resolve(source.name, source.family, chosen, ready_made)
     lanes = lanes_for(config.run.seeds, source) if config.run.seeds else 1
     require_fit(algorithm_for(config.algorithm), source.spaces, lanes)
+    if isinstance(source, HostSource):
+        source.check_count(config.algorithm.num_envs)
     return Plan(config, source)
 
 

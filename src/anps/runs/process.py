@@ -3,11 +3,10 @@
 import os
 import signal
 import threading
+import warnings
 from typing import Any
 
 import platformdirs
-
-_CACHE_BYTES = 2**29
 
 _interrupted = threading.Event()
 
@@ -32,7 +31,8 @@ def configure() -> None:
         except OSError:
             return  # A read-only home costs only compilation time.
         jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+    # A cache entry that another process is still writing costs only a compilation.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
 
 

@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.1
 
 
 class Worker:
-    """Started fresh, since forking after JAX has begun can hang, and without rerunning `__main__`."""
+    """Started fresh, as a fork after JAX has begun can hang, and without rerunning `__main__`."""
 
     def __init__(self, cores: list[int]) -> None:
         context = get_context("loky")

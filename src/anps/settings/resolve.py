@@ -43,7 +43,12 @@ def merge(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
         # A saved run's file, tried with another algorithm, brings settings that this one lacks.
         unused = _schema(tidy_name(from_file["algo"])).model_fields.keys() - schema.model_fields
         chosen = {name: from_file[name] for name in from_file.keys() - unused} | given
-    for name in chosen:
+    for name, value in chosen.items():
+        if isinstance(value, dict) and name != "env_kwargs":
+            raise UsageError(
+                f"There is no section '{name}'. Settings go at the top of the file, and the "
+                "environment's arguments under [env_kwargs]."
+            )
         _check_name(name, run.algo)
     schema.parse(chosen)
     return chosen | {"env_kwargs": {**RunSettings.parse(from_file).env_kwargs, **run.env_kwargs}}

@@ -68,7 +68,9 @@ def collect(
     decode = action_decoder(env.spaces.action)
     noise_key, env_key = jax.random.split(key)
 
-    def step_once(carry: tuple[PyTree, Array], chance: tuple[Array, Array]) -> tuple:
+    def step_once(
+        carry: tuple[PyTree, Array], chance: tuple[Array, Array]
+    ) -> tuple[tuple[PyTree, Array], Transition]:
         (inner, observation), (noise, keys) = carry, chance
         action, log_prob = agent.act(observation, noise)
         inner, step = env.step(keys, inner, decode(action))

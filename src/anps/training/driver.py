@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import NamedTuple, Self
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -59,7 +60,9 @@ class Driver:
         self._resources.close()
 
     def initial_state(self) -> TrainState:
-        return self._collector.initial(key_for(self._config.run.seed, Stream.TRAINING))
+        return self._collector.initial(
+            jax.device_put(key_for(self._config.run.seed, Stream.TRAINING))
+        )
 
     def deployed(self, state: TrainState, rounds_done: int) -> Agent:
         return self._algorithm.deployed(

@@ -34,8 +34,8 @@ def require_fit(algorithm: Algorithm, spaces: Spaces, side_by_side: int = 1) -> 
         * sum(4 * x.size for x in jax.tree.leaves(agent)),
         "a round's data (num_envs × rollout_steps)": (
             settings.round_steps * (stored + shuffles + _OTHER_BYTES_A_STEP)
+            + 4 * minibatch * activations
         ),
-        "a minibatch (raise minibatches)": 4 * minibatch * activations,
     }
     total, available = side_by_side * sum(needs.values()), psutil.virtual_memory().total
     if total > available:

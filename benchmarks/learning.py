@@ -1,0 +1,71 @@
+"""Check that the default settings learn. Stopped and started again, it repeats no finished work."""
+
+import argparse
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from tables import markdown, publish
+
+import anps
+
+_RUNS = Path(__file__).parent / ".results"
+_EPISODES = 50
+# Not the seed of the evaluations during training.
+_EVALUATION_SEED = 2027
+
+
+class Task(NamedTuple):
+    env: str
+    steps: int
+    seeds: int
+    target: str
+
+
+TASKS = [
+    Task("CartPole-v1", 200_000, 10, "475 on every seed"),
+    Task("Pendulum-v1", 300_000, 5, "−200"),
+    Task("HalfCheetah-v5", 1_000_000, 3, "5,000"),
+    Task("gymnax/Breakout-MinAtar", 10_000_000, 3, "35"),
+    Task("gymnax/SpaceInvaders-MinAtar", 10_000_000, 3, "150"),
+    Task("InvertedDoublePendulum-v5", 300_000, 3, "not tuned for"),
+    Task("Hopper-v5", 1_000_000, 3, "not tuned for"),
+    Task("gymnax/Asterix-MinAtar", 10_000_000, 3, "not tuned for"),
+    Task("gymnax/Catch-bsuite", 200_000, 3, "not tuned for"),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("envs", nargs="*", help="Only these environments.")
+    parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
+    arguments = parser.parse_args()
+    anps.configure()
+
+    rows = []
+    for task in TASKS:
+        if task.env in arguments.envs or not arguments.envs:
+            row = {"Environment": task.env, "Steps": f"{task.steps:,}", "Seeds": str(task.seeds)}
+            scores = {algo: _scores(task, algo) for algo in ("sv-ppo", "ppo")}
+            rows.append(row | {"Target": task.target} | scores)
+            print(*rows[-1].values(), sep="  ", flush=True)
+    if arguments.publish:
+        publish("learning", markdown(rows))
+
+
+def _scores(task: Task, algo: str) -> str:
+    folder = _RUNS / task.env.replace("/", "-") / algo
+    if (folder / "config.toml").exists():
+        group = anps.resume(folder)
+    else:
+        group = anps.train(task.env, algo, steps=task.steps, seeds=task.seeds, out=folder)
+    means = [
+        anps.evaluate(run.policy, task.env, _EPISODES, _EVALUATION_SEED).mean for run in group.runs
+    ]
+    digits = 0 if max(map(abs, means)) >= 100 else 1
+    mean, low, high = (f"{x:,.{digits}f}" for x in (fmean(means), min(means), max(means)))
+    return f"{mean} ({low} to {high})".replace("-", "−")
+
+
+if __name__ == "__main__":
+    main()

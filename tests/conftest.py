@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_compilation_cache(tmp_path_factory):
+    """One cache for this run of the tests and the commands that it starts, and not the user's."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(shared / "compiled")
+
+    import jax
+
+    import anps
+
+    jax.config.update("jax_compilation_cache_dir", str(shared / "compiled"))
+    anps.configure()
+
+
+@pytest.fixture(params=["ppo", "sv-ppo"])
+def algo(request):
+    return request.param

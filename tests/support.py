@@ -1,0 +1,70 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from anps.runs.plan import plan_new
+from anps.training.driver import Driver
+
+TOYS = Path(__file__).with_name("toy_envs.py")
+SMALL = {"num_envs": 4, "rollout_steps": 16, "epochs": 4, "minibatches": 2, "hidden": [16]}
+ROUND = 64
+
+
+def flags(**settings):
+    return [
+        str(word)
+        for name, value in settings.items()
+        for word in (f"--{name}", *(value if isinstance(value, list) else [value]))
+    ]
+
+
+def start(*words, **options):
+    command = [sys.executable, "-m", "anps", *map(str, words)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, text=True, **pipes | options)
+
+
+def finish(process):
+    out, err = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def command(*words, **options):
+    return finish(start(*words, **options))
+
+
+def wait_until(condition, seconds=200):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def driver_for(env, **settings):
+    plan = plan_new(env, None, SMALL | settings)
+    return Driver(plan.config, plan.source)
+
+
+def states_by_round(env, rounds, **settings):
+    """The driver, and each round's chunk."""
+    driver = driver_for(env, steps=rounds * ROUND, eval_every=ROUND, eval_episodes=1, **settings)
+    return driver, list(driver.run(driver.initial_state(), 0))
+
+
+def same_trees(one, other):
+    return jax.tree.all(jax.tree.map(np.array_equal, one, other))
+
+
+class StopAt:
+    """A callback that presses Ctrl-C."""
+
+    def __init__(self, steps):
+        self.steps = steps
+
+    def __call__(self, progress):
+        if progress.steps >= self.steps:
+            raise KeyboardInterrupt

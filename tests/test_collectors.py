@@ -1,5 +1,7 @@
 """Whatever a suite does at the end of an episode, the algorithms see the same data."""
 
+import subprocess
+import sys
 from functools import partial
 
 import gymnasium
@@ -129,3 +131,15 @@ def test_minatar_steps_as_gymnax_does_and_loses_nothing_as_bytes(game):
     ours, theirs = jax.lax.scan(both, adapter.reset(keys[0])[0], keys)[1]
     for one, other in zip(ours, theirs, strict=True):
         np.testing.assert_array_equal(one, other)
+
+
+def test_gymnax_loads_without_seaborn_and_can_still_use_it():
+    script = """
+import sys
+from anps.envs.lookup import find
+find("gymnax/Pong-misc", {})
+assert "seaborn" not in sys.modules
+from gymnax.environments.misc import pong
+assert len(pong.sns.color_palette("cubehelix", 3)) == 3
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

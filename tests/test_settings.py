@@ -91,7 +91,8 @@ def test_commit_every_selects_the_static_gate(toml):
 @pytest.mark.parametrize(
     ("env", "family"),
     [
-        (Shifted, "discrete"),
+        ("CartPole-v1", "discrete"),
+        (Shifted, "tabular"),
         (Doubles, "continuous"),
         (BrightSide, "pixels"),
         ("gymnax/Pendulum-v1", "continuous"),

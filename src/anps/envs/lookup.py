@@ -11,6 +11,7 @@ from gymnasium.vector import VectorEnv
 
 from anps.envs import gymnasium_single, gymnasium_vector, user_code
 from anps.envs.gymnasium_make import make_registered
+from anps.envs.imports import deferring
 from anps.envs.protocols import Source
 from anps.errors import UsageError, describe, missing_extra, suggest
 
@@ -118,4 +119,5 @@ def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:
 def _gymnax() -> ModuleType:
     if not importlib.util.find_spec("gymnax"):
         raise missing_extra("A gymnax environment", "gymnax")
-    return importlib.import_module("anps.envs.gymnax_suite")
+    with deferring("seaborn"):  # With pandas and SciPy, it takes a second and 100 MB.
+        return importlib.import_module("anps.envs.gymnax_suite")

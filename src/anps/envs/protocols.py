@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+from gymnasium.spaces import Discrete
 from jaxtyping import Array, PRNGKeyArray, PyTree, Shaped
 from numpy import ndarray
 
@@ -83,7 +84,9 @@ class Source:
         """Which preset suits it."""
         if is_image(self.spaces.observation):
             return "pixels"
-        return "discrete" if hasattr(self.spaces.action, "n") else "continuous"
+        if not isinstance(self.spaces.action, Discrete):
+            return "continuous"
+        return "tabular" if isinstance(self.spaces.observation, Discrete) else "discrete"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from importlib.resources import files
 from typing import Any
 
 FAMILIES = {
-    "discrete": "vector or Discrete observations, Discrete actions",
+    "discrete": "vector observations, Discrete actions",
+    "tabular": "Discrete observations, Discrete actions",
     "continuous": "vector or Discrete observations, Box actions",
     "pixels": "image observations",
     "minatar": "gymnax's MinAtar games",

@@ -44,7 +44,7 @@ def test_convolution_equals_xlas(kernel, stride):
     layer = Convolution(3, 5, kernel, stride, KEY)
     images = jax.random.normal(KEY, (2, 21, 18, 3))
     reach = kernel // stride
-    filters = layer.dense.weight.reshape(reach, reach, stride, stride, 3, 5).swapaxes(1, 2)
+    filters = layer.dense.weight.T.reshape(reach, reach, stride, stride, 3, 5).swapaxes(1, 2)
     expected = jax.lax.conv_general_dilated(
         images,
         filters.reshape(kernel, kernel, 3, 5),

@@ -11,15 +11,16 @@ _HIDDEN_GAIN = math.sqrt(2)
 
 
 class Dense(eqx.Module):
-    weight: Float[Array, "inputs outputs"]
+    weight: Float[Array, "outputs inputs"]
+    """This way round, its gradient needs no transposed copy of a wide input."""
     bias: Float[Array, " outputs"]
 
     def __init__(self, inputs: int, outputs: int, key: PRNGKeyArray, gain: float = _HIDDEN_GAIN):
-        self.weight = jax.nn.initializers.orthogonal(gain)(key, (inputs, outputs), jnp.float32)
+        self.weight = jax.nn.initializers.orthogonal(gain)(key, (outputs, inputs), jnp.float32)
         self.bias = jnp.zeros(outputs, jnp.float32)
 
     def __call__(self, x: Float[Array, "batch ..."]) -> Float[Array, "batch outputs"]:
-        return x.reshape(len(x), -1) @ self.weight + self.bias
+        return jnp.einsum("bi,oi->bo", x.reshape(len(x), -1), self.weight) + self.bias
 
 
 class Convolution(eqx.Module):

@@ -1,0 +1,54 @@
+import re
+import runpy
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from support import ROUND, SMALL
+
+import anps
+
+ROOT = Path(__file__).parent.parent
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language):
+    found = (re.findall(f"(?s)```{language}\n(.*?)```", page.read_text()) for page in PAGES)
+    return [block for page in found for block in page]
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code.split("train(")[1][1:9])
+def test_python_examples_run(code, tmp_path):
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+
+
+def test_the_example_settings_file_is_taken_as_written(tmp_path):
+    (text,) = blocks("toml")
+    (tmp_path / "a.toml").write_text(text)
+    run = anps.train(config=tmp_path / "a.toml", steps=ROUND, **SMALL)
+    assert (run.env, run.settings["gamma"]) == ("Pendulum-v1", tomllib.loads(text)["gamma"])
+
+
+def test_the_example_environment_is_learned():
+    # Leaving the heater off scores about −1,300.
+    assert anps.train(f"{ROOT}/examples/thermostat.py:Thermostat", steps="200k").eval_return > -60
+
+
+def test_the_settings_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs/write_settings.py"))
+    for table in script["tables"]().values():
+        assert table in script["PAGE"].read_text(), "run: python docs/write_settings.py"
+
+
+def test_every_metric_is_explained(algo):
+    page = (ROOT / "docs/runs.md").read_text()
+    for name in anps.train("CartPole-v1", algo, steps=ROUND, **SMALL).metrics:
+        assert f"`{name}`" in page
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+        assert (page.parent / target).exists()

@@ -10,7 +10,7 @@ from tables import markdown, publish
 import anps
 
 _RUNS = Path(__file__).parent / ".results"
-_EPISODES = 50
+_EPISODES = 100
 # Not the seed of the evaluations during training.
 _EVALUATION_SEED = 2027
 
@@ -30,7 +30,7 @@ TASKS = [
     Task("gymnax/SpaceInvaders-MinAtar", 10_000_000, 3, "150"),
     Task("InvertedDoublePendulum-v5", 300_000, 3, "not tuned for"),
     Task("Hopper-v5", 1_000_000, 3, "not tuned for"),
-    Task("gymnax/Asterix-MinAtar", 10_000_000, 3, "not tuned for"),
+    Task("gymnax/Asterix-MinAtar", 3_000_000, 3, "not tuned for"),
     Task("gymnax/Catch-bsuite", 200_000, 3, "not tuned for"),
 ]
 

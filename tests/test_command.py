@@ -34,6 +34,15 @@ def test_json_is_all_that_reaches_standard_output(tmp_path):
     assert json.loads(evaluated.stdout).items() >= {"mean_return": 5, "returns": [5] * 3}.items()
 
 
+def test_an_environments_arguments_come_back_exactly(anps_here):
+    env = f"{os.path.relpath(TOYS)}:Picky"
+    anps_here("train", env, *BRIEF, "--env-kwargs", "goal=(3,0)", "extra=None", "--out", "a")
+    assert json.loads(anps_here("resume", "a", "--steps", 999, "--json")[1])["eval_return"] == 1
+    for again in ([], ["--env", env]):
+        assert json.loads(anps_here("eval", "a", *again, "--json")[1])["mean_return"] == 1
+    assert "without the run's arguments" in anps_here("eval", "a", "--env", "toy_envs:Counter")[2]
+
+
 def test_each_run_gets_a_new_folder(anps_here, tmp_path):
     outputs = [anps_here("train", "CartPole-v1", "--algo", "ppo", *BRIEF)[1] for _ in range(2)]
     assert "runs/CartPole-v1-ppo-2" in outputs[1]
@@ -43,6 +52,7 @@ def test_each_run_gets_a_new_folder(anps_here, tmp_path):
         "metrics.csv",
         "policy.safetensors",
         "best.safetensors",
+        "report.html",
         "checkpoint",
     }
 
@@ -71,6 +81,7 @@ def test_a_relative_environment_file_resumes_from_anywhere(anps_here, tmp_path, 
         ("train", "Name an environment"),
         ("trian CartPole-v1", "Did you mean 'train'"),
         ("train CartPole-v1 --learning-rte 1", "Did you mean '--learning-rate'"),
+        ("train CartPole-v1 --lr 1", "Did you mean '--learning-rate'"),
         ("train CartPole-v1 --gamma", "expected one argument"),
         ("train CartPole-v1 --gamma high", "gamma can't be 'high'"),
         ("train CartPole-v1 --config missing.toml", "Can't read missing.toml"),

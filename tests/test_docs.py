@@ -19,16 +19,26 @@ def blocks(language):
     return [block for page in found for block in page]
 
 
-@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code.split("train(")[1][1:9])
+@pytest.mark.parametrize(
+    "code", blocks("python"), ids=lambda code: re.findall(r"anps.(\w+)", code)[0]
+)
 def test_python_examples_run(code, tmp_path):
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
 
 
 def test_the_example_settings_file_is_taken_as_written(tmp_path):
-    (text,) = blocks("toml")
+    (text,) = (text for text in blocks("toml") if "variants" not in text)
     (tmp_path / "a.toml").write_text(text)
     run = anps.train(config=tmp_path / "a.toml", steps=ROUND, **SMALL)
     assert (run.env, run.settings["gamma"]) == ("Pendulum-v1", tomllib.loads(text)["gamma"])
+
+
+def test_the_example_study_file_is_taken_as_written(tmp_path):
+    (text,) = (text for text in blocks("toml") if "variants" in text)
+    (tmp_path / "a.toml").write_text(text)
+    study = anps.compare("CartPole-v1", config=tmp_path / "a.toml", steps=ROUND, seeds=1, **SMALL)
+    gates = {arm: runs[0].settings.get("gate") for arm, runs in study.runs.items()}
+    assert gates == {"ppo": None, "static": "static", "dynamic": "dynamic"}
 
 
 def test_the_example_environment_is_learned():

@@ -4,10 +4,12 @@ import logging
 import math
 import threading
 from functools import partial
+from pathlib import Path
 
 import gymnasium
 import pytest
 from gymnasium.spaces import Box, Dict
+from gymnax.wrappers.purerl import GymnaxWrapper
 from support import ROUND, SMALL
 from toy_device_envs import device_counter
 from toy_envs import Counter, Faulty, Shifted
@@ -43,8 +45,9 @@ def test_a_device_fault_is_named_and_loses_nothing(algo, tmp_path):
     with pytest.raises(anps.RunError, match=r"At step 77, .*NaN.* reward"):
         anps.train(env, algo, out=tmp_path, **SMALL)
     assert math.isfinite(anps.load(tmp_path).value([0]))
-    run = anps.resume(tmp_path, steps=3 * ROUND, env=device_counter(length=50))
-    assert run.metrics["round"].tolist() == [1, 2, 3]
+    reports = []
+    anps.resume(tmp_path, 3 * ROUND, env=device_counter(length=50), callback=reports.append)
+    assert reports[0].steps == 2 * ROUND
 
 
 def test_divergence_is_reported_and_not_saved(tmp_path):
@@ -81,6 +84,23 @@ def test_a_long_time_limit_is_not_capped():
     assert anps.train(make, steps=ROUND, eval_episodes=1, **SMALL).eval_return == 10_005
 
 
+def test_a_failure_to_close_costs_nothing(caplog):
+    class Sticky(Counter):
+        def close(self):
+            raise OSError("stuck")
+
+    assert anps.train(Sticky, steps=ROUND, **SMALL).eval_return == 3
+    assert "failed to close" in caplog.text
+
+
+class Forgetful(GymnaxWrapper):
+    """Changes the observation, but not the final one."""
+
+    def step(self, *arguments):
+        observation, *rest = self._env.step(*arguments)
+        return observation + 100, *rest
+
+
 class Nested(Counter):
     def __init__(self):
         super().__init__()
@@ -109,7 +129,9 @@ def test_one_live_environment_is_stepped_as_one():
         ("CartPole-v1", {"minibatches": 5000}, "only 1024 steps"),
         ("CartPole-v1", {"torso": "cnn"}, "needs images"),
         ("CartPole-v1", {"env_kwargs": {"colour": 1}}, "colour"),
-        ("CartPole-v1", {"env_kwargs": {"render_mode": None}}, "can't be saved"),
+        ("CartPole-v1", {"env_kwargs": {"render_mode": Path()}}, "can't be saved"),
+        ("gymnax/CartPole-v1", {"env_kwargs": {"gravity": (9, 8)}}, "does not run"),
+        (Forgetful(device_counter()), {}, "final_observation"),
         ("cartpole-v1", {}, "Did you mean 'CartPole-v1'"),
         ("Breakout-MinAtar", {}, "gymnax/Breakout-MinAtar"),
         ("gymnax/Breakout", {}, "gymnax/Breakout-MinAtar"),

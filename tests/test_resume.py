@@ -71,6 +71,15 @@ def test_extending_follows_the_new_total_and_says_so(tmp_path, caplog):
     assert contents(tmp_path) == before
 
 
+def test_extending_never_puts_back_an_older_policy(tmp_path):
+    anps.train(DEVICE, steps=2 * ROUND, commit_every=5, out=tmp_path, **EVERY_ROUND)
+    finished = (tmp_path / "policy.safetensors").read_bytes()
+    stop_at(4 * ROUND, anps.resume, tmp_path, steps=9 * ROUND)
+    assert (tmp_path / "policy.safetensors").read_bytes() == finished
+    stop_at(5 * ROUND, anps.resume, tmp_path)
+    assert (tmp_path / "policy.safetensors").read_bytes() != finished
+
+
 def test_a_python_environment_must_be_passed_again(tmp_path):
     anps.train(Counter, steps=ROUND, out=tmp_path, **SMALL)
     with pytest.raises(anps.UsageError, match="env="):
@@ -127,7 +136,8 @@ def unbroken(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("how", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+    ("how", "status"),
+    [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 143), (signal.SIGKILL, -9)],
 )
 def test_a_signal_loses_and_doubles_no_row(how, status, unbroken, tmp_path):
     process = start("train", DEVICE, *flags(out=tmp_path, **LONG))
@@ -151,7 +161,7 @@ def test_a_full_disk(unbroken, tmp_path):
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit, limit))
     failed = finish(process)
     assert failed.returncode == 1
-    assert "Can't write the run" in failed.stderr
+    assert "Can't write" in failed.stderr
     assert "Traceback" not in failed.stderr
     anps.resume(tmp_path)
     assert contents(tmp_path) == unbroken

@@ -1,5 +1,7 @@
+import gymnax
 import numpy as np
 import pytest
+from gymnax.wrappers.purerl import StickyActionWrapper
 from support import ROUND, SMALL
 from toy_envs import BrightSide, Doubles, Shifted
 
@@ -97,6 +99,7 @@ def test_commit_every_selects_the_static_gate(toml):
         (BrightSide, "pixels"),
         ("gymnax/Pendulum-v1", "continuous"),
         ("gymnax/Freeway-MinAtar", "minatar"),
+        (StickyActionWrapper(gymnax.make("Breakout-MinAtar")[0], 0.1), "minatar"),
     ],
 )
 def test_defaults_follow_from_the_spaces_and_the_suite(env, family):
@@ -146,6 +149,6 @@ def test_a_runs_config_repeats_it(env, tmp_path):
     for name in ("config.toml", "metrics.csv", "policy.safetensors"):
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
 
-    for change in ({"seed": 4}, {"env_kwargs": {"g": 9.0}}, {"algo": "ppo"}):
+    for change in ({"seed": 4}, {"env_kwargs": {"g": 9.0}}, {"algo": "ppo"}, {"preset": "paper"}):
         other = anps.train(config=tmp_path / "a/config.toml", **change)
         assert other.eval_return != first.eval_return

@@ -119,6 +119,13 @@ class Faulty(Counter):
         raise OSError("the simulator fell over")
 
 
+class Picky(Counter):
+    """Pays only when its arguments are exactly these."""
+
+    def __init__(self, goal=(), extra="unset"):
+        super().__init__(length=1, reward=float((goal, extra) == ((3, 0), None)))
+
+
 class Chatty(Counter):
     def reset(self, **options):
         print("from Python")

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from anps.runs.progress import Progress
     from anps.runs.results import Run, RunGroup
     from anps.runs.start import resume, train
+    from anps.studies.compare import Study, compare
+    from anps.studies.report import report
     from anps.training.evaluation import Evaluation
     from anps.training.policy import Policy
 
@@ -22,10 +24,13 @@ __all__ = [
     "Run",
     "RunError",
     "RunGroup",
+    "Study",
     "UsageError",
+    "compare",
     "configure",
     "evaluate",
     "load",
+    "report",
     "resume",
     "train",
 ]
@@ -37,9 +42,12 @@ _HOMES = {
     "Progress": "runs.progress",
     "Run": "runs.results",
     "RunGroup": "runs.results",
+    "Study": "studies.compare",
+    "compare": "studies.compare",
     "configure": "runs.process",
     "evaluate": "runs.deploy",
     "load": "runs.deploy",
+    "report": "studies.report",
     "resume": "runs.start",
     "train": "runs.start",
 }

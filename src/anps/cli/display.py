@@ -3,43 +3,46 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
 from anps.runs.progress import Callback, Progress
-from anps.settings.resolve import Config
 
 _SECONDS_BETWEEN_LINES = 10.0
 
 
 @contextmanager
-def display_for(config: Config, path: Path) -> Iterator[Callback]:
-    seeds = f" × {config.run.seeds} seeds" if config.run.seeds else ""
-    title = f"{config.run.algo} on {config.env}, {config.total_steps:,} steps{seeds}, in {path}"
+def display(title: str, study: Path | None = None) -> Iterator[Callback]:
+    """Runs go by their seed, or by their place in the folder of a `study`."""
     print(title, file=sys.stderr)
     if sys.stderr.isatty():
-        with _bars() as show:
+        with _bars(study) as show:
             yield show
     else:
-        yield _PlainLines()
+        yield _PlainLines(study)
 
 
 class _PlainLines:
-    def __init__(self) -> None:
-        self._last_printed: dict[int, float] = {}
+    def __init__(self, study: Path | None) -> None:
+        self._study = study
+        self._last_printed: dict[Path | None, float] = {}
 
     def __call__(self, progress: Progress) -> None:
         now = time.monotonic()
-        last = self._last_printed.setdefault(progress.seed, now)
-        if progress.evaluated or now - last >= _SECONDS_BETWEEN_LINES:
-            self._last_printed[progress.seed] = now
-            figures = (f"{name} {text}" for name, text in _figures(progress).items() if text)
-            print("  ".join(figures), file=sys.stderr, flush=True)
+        last = self._last_printed.setdefault(progress.path, now)
+        is_news = progress.steps == progress.total_steps if self._study else progress.evaluated
+        if is_news or now - last >= _SECONDS_BETWEEN_LINES:
+            self._last_printed[progress.path] = now
+            figures = (
+                f"{name} {text}" for name, text in _figures(progress, self._study).items() if text
+            )
+            with suppress(OSError):  # Training goes on when nobody is reading.
+                print("  ".join(figures), file=sys.stderr, flush=True)
 
 
 @contextmanager
-def _bars() -> Iterator[Callback]:
+def _bars(study: Path | None) -> Iterator[Callback]:
     from rich.console import Console
     from rich.live import Live
     from rich.progress_bar import ProgressBar
@@ -47,7 +50,7 @@ def _bars() -> Iterator[Callback]:
     from rich.text import Text
 
     console = Console(stderr=True)
-    latest: dict[int, Progress] = {}
+    latest: dict[Path | None, Progress] = {}
 
     def render() -> Table | Text:
         # Finished seeds give way when there are more than the screen has lines.
@@ -56,29 +59,35 @@ def _bars() -> Iterator[Callback]:
         if not rows:
             return Text("Compiling…", style="dim")
         table = Table(box=None, header_style="dim", pad_edge=False, padding=(0, 1, 0, 0))
-        table.add_column("", max_width=24)
-        for name in _figures(rows[0]):
+        table.add_column("", width=max(4, min(24, console.width - 68)))
+        for name in _figures(rows[0], study):
             table.add_column(name, justify="right", no_wrap=True)
         for row in rows:
-            table.add_row(ProgressBar(row.total_steps, row.steps), *_figures(row).values())
+            table.add_row(ProgressBar(row.total_steps, row.steps), *_figures(row, study).values())
         return table
 
     with Live(console=console, get_renderable=render, refresh_per_second=4):
-        yield lambda progress: latest.update({progress.seed: progress})
+        yield lambda progress: latest.update({progress.path: progress})
 
 
-def _figures(progress: Progress) -> dict[str, str]:
+def _figures(progress: Progress, study: Path | None) -> dict[str, str]:
     left = progress.seconds_left
+    time_left = "" if left is None else str(timedelta(seconds=round(min(left, 1e10))))
+    done = f"{100 * progress.steps // progress.total_steps}%"
+    evaluated = _number(progress.eval_return, ".5g")
+    if study and progress.path:
+        name = str(progress.path.relative_to(study))
+        return {"run": name, "done": done, "eval": evaluated, "left": time_left}
     gate = {} if progress.commits is None else {"commits": f"{progress.commits:,}"}
     return {
         "seed": str(progress.seed),
         "steps": f"{progress.steps:,}",
-        "done": f"{100 * progress.steps // progress.total_steps}%",
+        "done": done,
         "behaviour": _number(progress.behaviour_return, ".5g"),
-        "eval": _number(progress.eval_return, ".5g"),
+        "eval": evaluated,
         **gate,
         "steps/s": _number(progress.steps_per_second, ",.0f"),
-        "left": "" if left is None else str(timedelta(seconds=round(min(left, 1e10)))),
+        "left": time_left,
     }
 
 

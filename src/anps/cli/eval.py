@@ -1,5 +1,6 @@
 """Play episodes with a saved policy."""
 
+import logging
 import statistics
 from pathlib import Path
 from typing import Any
@@ -41,12 +42,21 @@ def _evaluate(file: Path, env: str | None, options: dict[str, Any]) -> dict[str,
     from anps.runs.deploy import evaluate, load, training_conditions
 
     trained_on, env_kwargs, max_steps = training_conditions(file)
-    if env in (None, trained_on):
+    if env is None or _last_name(env) == _last_name(trained_on):
         options = {"max_steps": max_steps} | options
         options["env_kwargs"] = env_kwargs | options.get("env_kwargs", {})
+    elif env_kwargs and "env_kwargs" not in options:
+        logging.getLogger("anps").warning(
+            f"{env} is made without the run's arguments, {env_kwargs}."
+        )
     result = evaluate(load(file), env or trained_on, **options)
     scores = _scores(result.returns) | {"lengths": result.lengths, "capped": result.capped}
     return {"run": str(file.parent), "policy": str(file), **scores}
+
+
+def _last_name(env: str) -> str:
+    """What stays the same when an environment's file moves, or when it was a Python object."""
+    return env.rpartition(":")[2].strip("<>")
 
 
 def _scores(returns: list[float]) -> dict[str, Any]:

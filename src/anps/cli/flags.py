@@ -11,6 +11,9 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from anps.errors import UsageError, suggest
+from anps.settings.algorithms import ALGORITHM_SETTINGS, PPOSettings
+from anps.settings.base import NAMES_ELSEWHERE, Settings
+from anps.settings.run import RunSettings
 
 
 class Parser(argparse.ArgumentParser):
@@ -28,10 +31,22 @@ class Parser(argparse.ArgumentParser):
             if word.startswith("--") and word != "--":
                 flag = flag.replace("_", "-")
                 if flag not in known:
-                    hint = suggest(flag, known) or f" `{self.prog} --help` lists them all."
+                    meant = NAMES_ELSEWHERE.get(flag[2:].replace("-", "_"), flag[2:])
+                    hint = suggest(f"--{meant}", known) or f" `{self.prog} --help` lists them all."
                     raise UsageError(f"There is no option {flag}.{hint}")
             spelled.append(flag + equals + value)
         return self.parse_args(spelled, namespace)
+
+
+def add_all_settings(parser: Parser) -> None:
+    groups: dict[str, type[Settings]] = {"run": RunSettings, "learning": PPOSettings}
+    added: set[str] = set()
+    for title, schema in (groups | ALGORITHM_SETTINGS).items():
+        group = parser.add_argument_group(f"{title} settings")
+        for name, field in schema.model_fields.items():
+            if name not in added:
+                add_setting(group, name, field)
+                added.add(name)
 
 
 def add_setting(group: Any, name: str, field: FieldInfo) -> None:
@@ -56,20 +71,24 @@ def add_setting(group: Any, name: str, field: FieldInfo) -> None:
     group.add_argument(flag, **options)
 
 
-class _KeywordArguments(argparse.Action):
-    """`g=9.8 name=moon`, or one JSON object."""
+def keyword_arguments(flag: str, words: list[str]) -> dict[str, Any]:
+    """From `g=9.8 name=moon`, or from a JSON object."""
+    kwargs: dict[str, Any] = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        if isinstance(whole := _literal(word), dict):
+            kwargs |= whole
+        elif equals and key.replace("-", "_").isidentifier():
+            kwargs[key.replace("-", "_")] = _literal(text)
+        else:
+            raise UsageError(f"{flag} takes KEY=VALUE, not '{word}'.")
+    return kwargs
 
+
+class _KeywordArguments(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, words: Any, flag: Any = None) -> None:
-        kwargs = getattr(namespace, self.dest, {})
-        for word in words:
-            key, equals, text = word.partition("=")
-            if isinstance(whole := _literal(word), dict):
-                kwargs |= whole
-            elif equals and key.isidentifier():
-                kwargs[key] = _literal(text)
-            else:
-                raise UsageError(f"{flag} takes KEY=VALUE, not '{word}'.")
-        setattr(namespace, self.dest, kwargs)
+        earlier = getattr(namespace, self.dest, {})
+        setattr(namespace, self.dest, earlier | keyword_arguments(flag, words))
 
 
 def _literal(text: str) -> Any:

@@ -11,18 +11,25 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import anps
+from anps.cli import compare, report, resume, train
 from anps.cli import eval as eval_verb
 from anps.cli import list as list_verb
-from anps.cli import resume, train
 from anps.cli.flags import Parser
 from anps.errors import RunError, UsageError, suggest
-from anps.runs.process import Terminated, stop_on_signals
+from anps.runs.process import Terminated, hangups, stop_on_signals
 
-_VERBS = {"train": train, "resume": resume, "eval": eval_verb, "list": list_verb}
+_VERBS = {
+    "train": train,
+    "resume": resume,
+    "eval": eval_verb,
+    "compare": compare,
+    "report": report,
+    "list": list_verb,
+}
 
 
 def main() -> NoReturn:
-    stop_on_signals(signal.SIGINT, signal.SIGTERM)
+    stop_on_signals(signal.SIGINT, signal.SIGTERM, *hangups())
     sys.exit(run(sys.argv[1:]))
 
 

@@ -1,17 +1,13 @@
 """Train a policy into a new run folder."""
 
 import itertools
-import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from anps.cli.flags import Parser, add_setting
+from anps.cli.flags import Parser, add_all_settings
 from anps.errors import RunError, UsageError
 from anps.runs.process import configure
-from anps.settings.algorithms import ALGORITHM_SETTINGS
-from anps.settings.base import Settings
-from anps.settings.run import RunSettings
 
 if TYPE_CHECKING:
     from anps.runs.plan import Plan
@@ -29,18 +25,7 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", help="The run folder. Unset: a new one in runs/.")
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings. Flags win.")
-    groups: dict[str, type[Settings]] = {
-        "run": RunSettings,
-        "learning": ALGORITHM_SETTINGS["ppo"],
-        **ALGORITHM_SETTINGS,
-    }
-    added: set[str] = set()
-    for title, schema in groups.items():
-        group = parser.add_argument_group(f"{title} settings")
-        for name, field in schema.model_fields.items():
-            if name not in added:
-                add_setting(group, name, field)
-                added.add(name)
+    add_all_settings(parser)
 
 
 def run(
@@ -52,16 +37,20 @@ def run(
 
     plan = plan_new(env, config, settings)
     path = Path(out).expanduser() if out else _new_folder(plan)
+    plan.require_unused(Folder(path))
     return run_on_display(plan, Folder(path), is_new=True)
 
 
 def run_on_display(plan: "Plan", folder: "Folder", *, is_new: bool) -> dict[str, Any]:
-    from anps.cli.display import display_for
+    from anps.cli.display import display
     from anps.runs.start import execute
     from anps.runs.store import CONFIG
 
+    config = plan.config
+    seeds = f" × {config.run.seeds} seeds" if config.run.seeds else ""
+    title = f"{config.run.algo} on {config.env}, {config.total_steps:,} steps{seeds}"
     try:
-        with display_for(plan.config, folder.path) as show:
+        with display(f"{title}, in {folder.path}") as show:
             return execute(plan, folder, show, is_new=is_new).summary()
     except (KeyboardInterrupt, RunError) as error:
         if folder.has(CONFIG):
@@ -79,12 +68,17 @@ def describe(result: dict[str, Any]) -> str:
         lines.append(f"Seed {each['seed']}: evaluated return {each['eval_return']:,.5g}{commits}.")
     if "runs" in result:
         lines.append(f"Mean over seeds: {result['eval_return']:,.5g}.")
-    lines.append(f"The results are in {result['run']}. Next: anps eval {_quoted(result['run'])}")
+    lines.append(f"The results are in {result['run']}; report.html there has the curves.")
+    lines.append(f"Next: anps eval {_quoted(result['run'])}")
     return "\n".join(lines)
 
 
 def _new_folder(plan: "Plan") -> Path:
-    env = re.sub(r"[^\w.-]+", "-", plan.config.env.rpartition(":")[2])
+    from anps.runs.config_file import config_text
+    from anps.runs.store import folder_name
+
+    config_text(plan.config)  # Any refusal must come before the folder is made.
+    env = folder_name(plan.config.env)
     for number in itertools.count(1):
         path = Path("runs") / f"{env}-{plan.config.run.algo}-{number}"
         try:

@@ -4,6 +4,7 @@ Gymnasium's own vector environment spends longer merging `info` than CartPole ta
 """
 
 import copy
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -63,9 +64,8 @@ class SerialEnvs:
         return Step(rewards, terminations, truncations, reached, observations)
 
     def close(self) -> None:
-        if self._owned:
-            for env in self._envs:
-                env.close()
+        for env in self._envs if self._owned else []:
+            close_quietly(env)
 
     def _restart(self, index: int, **seeding: Any) -> Any:
         result = self._envs[index].reset(**seeding)
@@ -76,7 +76,7 @@ class SerialEnvs:
 def from_factory(name: str, make: Callable[[], gymnasium.Env], sample: gymnasium.Env) -> HostSource:
     """A source that calls `make` for each environment. `sample`, one of them, is closed."""
     spaces, time_limit = _inspect(sample)
-    sample.close()
+    close_quietly(sample)
     return HostSource(name, spaces, time_limit, partial(_open_new, make, spaces), _check_limit)
 
 
@@ -85,6 +85,14 @@ def from_instance(name: str, env: gymnasium.Env) -> HostSource:
     spaces, time_limit = _inspect(env)
     opener, check = partial(_open_copies, env, spaces), partial(_check_copies, env)
     return HostSource(name, spaces, time_limit, opener, check, ready_made=1)
+
+
+def close_quietly(env: gymnasium.Env) -> None:
+    """A failure to close must not cost a finished run, or hide the error that ended one."""
+    try:
+        env.close()
+    except Exception as error:
+        logging.getLogger("anps").warning(f"The environment failed to close: {describe(error)}.")
 
 
 def _inspect(env: gymnasium.Env) -> tuple[Spaces, int | None]:

@@ -63,7 +63,9 @@ class VectorEnvs:
 
 def from_vector(name: str, env: VectorEnv) -> HostSource:
     spaces = supported(env.single_observation_space, env.single_action_space)
-    time_limit = env.spec.max_episode_steps if env.spec else None
+    time_limit = (
+        env.spec.kwargs.get("max_episode_steps", env.spec.max_episode_steps) if env.spec else None
+    )
     return HostSource(
         name,
         spaces,

@@ -25,7 +25,8 @@ class GymnaxEnvs:
     def __init__(self, env: Any, params: Any) -> None:
         self._env = env
         self._params = params
-        self.is_minatar = type(env).__module__.startswith("gymnax.environments.minatar")
+        # gymnax's `step` computes a reset on every call. Skip it unless it has been customised.
+        self._is_plain = getattr(type(env), "step", None) is Environment.step
 
     @cached_property
     def spaces(self) -> Spaces:
@@ -41,10 +42,30 @@ class GymnaxEnvs:
     def step(
         self, keys: PRNGKeyArray, state: PyTree, actions: Shaped[Array, "envs ..."]
     ) -> tuple[PyTree, Step]:
-        # gymnax's `step` computes a reset on every call. Skip it unless it has been customised.
-        is_plain = getattr(type(self._env), "step", None) is Environment.step
-        state, step = (self._step_plain if is_plain else self._step_custom)(keys, state, actions)
+        advance = self._step_plain if self._is_plain else self._step_custom
+        state, step = advance(keys, state, actions)
         return _strongly_typed(state), step
+
+    def check(self) -> None:
+        """Raise now what would otherwise fail, or quietly mislead, in compiled training."""
+
+        def first_step(keys: PRNGKeyArray) -> Step:
+            space = self.spaces.action
+            dtype = jnp.int32 if isinstance(space, gymnasium.spaces.Discrete) else jnp.float32
+            action = jnp.zeros((1, *(space.shape or ())), dtype)
+            return self.step(keys, self.reset(keys)[0], action)[1]
+
+        keys = np.zeros((1, 2), np.uint32)
+        if self._is_plain:
+            jax.eval_shape(first_step, keys)
+            return
+        step = jax.jit(first_step)(keys)
+        goes_on = not (step.terminated | step.truncated)[0]
+        if goes_on and not np.array_equal(step.observation, step.next_observation):
+            raise ValueError(
+                "its observation and info['final_observation'] differ within an episode. "
+                "A wrapper that changes one must change the other"
+            )
 
     def _step_plain(self, keys: PRNGKeyArray, state: PyTree, actions: Array) -> tuple[PyTree, Step]:
         def advance(key: PRNGKeyArray, state: PyTree, action: Array) -> tuple[Any, ...]:
@@ -89,7 +110,7 @@ class GymnaxEnvs:
                 f"the observation has shape {observations.shape[1:]}, but its space is {space}"
             )
         # MinAtar's floats are all 0 or 1; as bytes, a rollout stays in the processor's cache.
-        dtype = np.uint8 if self.is_minatar else storage_dtype(space)
+        dtype = np.uint8 if _is_minatar(self._env) else storage_dtype(space)
         return observations.reshape(-1, *(space.shape or ())).astype(dtype)
 
 
@@ -119,16 +140,22 @@ def from_instance(
     adapter = GymnaxEnvs(env, params)
     spaces = adapter.spaces
     try:
-        jax.eval_shape(adapter.reset, np.zeros((1, 2), np.uint32))
+        adapter.check()
     except Exception as error:
-        raise UsageError(f"{name} fails to reset: {describe(error)}.") from error
+        raise UsageError(f"{name} does not run: {describe(error)}.") from error
     time_limit = int(getattr(params, "max_steps_in_episode", 0)) or None
-    family = "minatar" if adapter.is_minatar else None
+    while hasattr(env, "_env"):  # Through gymnax's wrappers.
+        env = env._env
+    family = "minatar" if _is_minatar(env) else None
     return DeviceSource(name, spaces, time_limit, adapter, family)
 
 
 def registered_ids() -> list[str]:
     return [f"gymnax/{env_id}" for env_id in gymnax.registered_envs]
+
+
+def _is_minatar(env: Any) -> bool:
+    return type(env).__module__.startswith("gymnax.environments.minatar")
 
 
 def _parameter_names(params: Any) -> set[str]:

@@ -96,7 +96,7 @@ def _from_factory(name: str, make: Callable[[], Any]) -> Source:
     second = make()
     if second.unwrapped is made.unwrapped:  # As with `lambda: env`.
         return _from_instance(name, made, {})
-    second.close()
+    gymnasium_single.close_quietly(second)
     return gymnasium_single.from_factory(name, make, made)
 
 

@@ -22,5 +22,10 @@ def values(family: str, preset: str = "default") -> dict[str, Any]:
     return _read(family) | ({} if preset == "default" else _read(preset))
 
 
+def overlaid_names() -> set[str]:
+    """The settings on which presets differ."""
+    return {name for preset in PRESETS.keys() - {"default"} for name in _read(preset)}
+
+
 def _read(name: str) -> dict[str, Any]:
     return tomllib.loads(files(__name__).joinpath(f"{name}.toml").read_text(encoding="utf-8"))

@@ -1,31 +1,28 @@
 """config.toml: every resolved setting, in a form that `--config` takes back."""
 
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-import anps
 from anps.errors import UsageError
+from anps.runs import literals
 from anps.runs.formats import FORMAT_VERSION, require_known_format
 from anps.settings.files import read_toml
 from anps.settings.resolve import Config
 
-_LIBRARIES = ("jax", "jaxlib", "equinox", "optax", "numpy", "gymnasium", "gymnax", "mujoco")
+_LIBRARIES = ("anps", "jax", "jaxlib", "equinox", "optax", "numpy", "gymnasium", "gymnax", "mujoco")
 
 
 def config_text(config: Config) -> bytes:
-    settings = config.run.model_dump(exclude_none=True) | config.algorithm.model_dump()
-    settings["env_kwargs"] = config.run.env_kwargs
-    table = {"format_version": FORMAT_VERSION, "env": config.env, **settings}
-    try:
-        return tomli_w.dumps(table | {"versions": _versions()}).encode()
-    except TypeError as error:
-        raise UsageError(
-            f"env_kwargs can't be saved in config.toml: {error}. Use numbers, text, booleans, "
-            "lists and tables, or pass a function that makes the environment."
-        ) from None
+    table = {
+        "format_version": FORMAT_VERSION,
+        "env": config.env,
+        **literals.encode(config.values()),
+    }
+    return tomli_w.dumps(table | {"versions": _versions()}).encode()
 
 
 def read_config(path: Path) -> tuple[str | None, dict[str, Any]]:
@@ -39,11 +36,9 @@ def read_config(path: Path) -> tuple[str | None, dict[str, Any]]:
             f'In {path}, env should be a name such as "CartPole-v1". '
             "Constructor arguments go under [env_kwargs]."
         )
-    return env, values
+    return env, literals.decode(values)
 
 
+@cache
 def _versions() -> dict[str, str]:
-    installed = {
-        name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)
-    }
-    return {"anps": anps.__version__, **installed}
+    return {name: it.version for name in _LIBRARIES for it in metadata.distributions(name=name)}

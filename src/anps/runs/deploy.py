@@ -10,6 +10,7 @@ from typing import Any
 from anps.envs.lookup import find
 from anps.envs.spaces import require_same_layout
 from anps.errors import UsageError
+from anps.runs import literals
 from anps.runs.config_file import read_config
 from anps.runs.plan import PathLike
 from anps.runs.policy_file import load_policy, policy_facts
@@ -53,7 +54,7 @@ def evaluate(
     """Play whole episodes and return their scores. The policy does not change.
 
     `env` is anything that `train` takes. An episode that has not ended after `max_steps` (by
-    default its time limit, or else 10,000) is stopped, with a warning.
+    default 10,000, or a longer time limit) is stopped, with a warning.
     """
     if not isinstance(policy, Policy):
         raise UsageError("evaluate takes a policy: run.policy, or the result of anps.load.")
@@ -94,5 +95,5 @@ def policy_files(path: PathLike, *, best: bool) -> list[Path]:
 
 def training_conditions(file: Path) -> tuple[str, dict[str, Any], int | None]:
     """The environment, its arguments and the evaluation cap of the run that saved a policy."""
-    facts = policy_facts(Folder(file.parent), file.name)
-    return facts["env"], tomllib.loads(facts["env_kwargs"]), facts["eval_max_steps"]
+    saved = literals.decode(tomllib.loads(policy_facts(Folder(file.parent), file.name)["config"]))
+    return saved["env"], saved["env_kwargs"], saved.get("eval_max_steps")

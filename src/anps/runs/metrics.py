@@ -1,15 +1,18 @@
 """metrics.csv: one row a round. An empty cell is a figure that the round does not have."""
 
-import io
 import itertools
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 
+from anps.errors import UsageError
 from anps.runs.store import METRICS, Store, label
 from anps.training.collector import Columns
 
-_LEADING = ["round", "steps", "eval_return", "behaviour_return", "behaviour_length", "episodes"]
+_BLOCK_BYTES = 2**22
+_COUNTERS = ["round", "steps"]
+_LEADING = [*_COUNTERS, "eval_return", "behaviour_return", "behaviour_length", "episodes"]
 
 log = logging.getLogger("anps")
 
@@ -37,16 +40,31 @@ def keep_metrics(store: Store, rounds: int) -> None:
         log.warning("%s lacks rows that it once had; going on without them.", label(store, METRICS))
 
 
-def read_metrics(content: bytes) -> Columns:
-    header, _, body = content.partition(b"\n")
-    names = header.decode("utf-8-sig").strip().split(",")
-    table = np.empty((0, len(names)))
-    if body:
-        rows = io.BytesIO(body)
-        table = np.loadtxt(
-            rows, delimiter=",", ndmin=2, converters=lambda cell: float(cell or "nan")
-        )
-    columns = dict(zip(names, table.T, strict=True))
-    return columns | {
-        name: columns[name].astype(np.int64) for name in {"round", "steps"} & {*names}
-    }
+def metric_blocks(store: Store) -> Iterator[Columns]:
+    """The table in pieces, so that a long run can be read in little memory."""
+    if not store.has(METRICS):
+        return
+    with store.open(METRICS) as file:
+        names = file.readline().decode("utf-8-sig", "replace").strip().split(",")
+        # A row with no newline is still being written, or was cut off.
+        while rows := [row for row in file.readlines(_BLOCK_BYTES) if row.endswith(b"\n")]:
+            try:
+                table = np.loadtxt(map(_fill_gaps, rows), delimiter=",", ndmin=2)
+                columns = dict(zip(names, table.T, strict=True))
+                yield columns | {name: columns[name].astype(np.int64) for name in _COUNTERS}
+            except (KeyError, ValueError) as error:
+                raise UsageError(f"{label(store, METRICS)} is damaged: {error}") from None
+
+
+def read_metrics(store: Store) -> Columns:
+    return joined(list(metric_blocks(store)))
+
+
+def joined(tables: list[Columns]) -> Columns:
+    names = tables[0] if tables else []
+    return {name: np.concatenate([table[name] for table in tables]) for name in names}
+
+
+def _fill_gaps(row: bytes) -> bytes:
+    # Twice, because gaps side by side share a comma.
+    return (row.rstrip() + b",").replace(b",,", b",nan,").replace(b",,", b",nan,")[:-1]

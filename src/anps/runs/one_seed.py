@@ -5,15 +5,18 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from anps.envs.protocols import Source
-from anps.errors import RunError
+from anps.errors import RunError, UsageError
 from anps.runs.checkpoint import Tally, load_state, load_tally, save_checkpoint
 from anps.runs.config_file import config_text
+from anps.runs.job import Job, write_report
 from anps.runs.metrics import append_metrics, keep_metrics
 from anps.runs.policy_file import policy_facts, save_policy
+from anps.runs.process import raise_if_interrupted
 from anps.runs.progress import Callback, Progress
 from anps.runs.results import Run
 from anps.runs.store import BEST, CHECKPOINT, CONFIG, POLICY, Store
@@ -24,20 +27,19 @@ from anps.training.driver import Chunk, Driver
 log = logging.getLogger("anps")
 
 
-def train_seed(config: Config, source: Source, store: Store, callback: Callback) -> Run:
+def train_seed(job: Job, callback: Callback | None) -> Run:
     """The caller holds the store's lock."""
-    if load_tally(store).rounds < config.rounds:
-        with Driver(config, source) as driver:
-            try:
-                _Recorder(config, source, store, driver).train(callback)
-            except OSError as error:
-                raise RunError(f"Can't write the run: {error}.") from error
-    return Run.of(config, store)
+    if not job.is_finished():
+        with Driver(job.config, job.source) as driver:
+            _Recorder(job, driver).train(callback)
+        write_report(job.store, [job])
+    return Run.of(job.config, job.store)
 
 
 class _Recorder:
-    def __init__(self, config: Config, source: Source, store: Store, driver: Driver) -> None:
-        self._config, self._spaces, self._store, self._driver = config, source.spaces, store, driver
+    def __init__(self, job: Job, driver: Driver) -> None:
+        self._config, source, store = job
+        self._spaces, self._store, self._driver = source.spaces, store, driver
         self._started = time.perf_counter()
         tally = load_tally(store)
         state = driver.initial_state()
@@ -46,28 +48,31 @@ class _Recorder:
         # One attribute, so that an interruption can never part a state from its tally.
         self._latest: tuple[TrainState, Tally] = (state, tally)
         self._earlier_seconds = tally.seconds
-        self._best = policy_facts(store, BEST)["eval_return"] if store.has(BEST) else -math.inf
+        self._best = _facts_if_sound(store, BEST).get("eval_return", -math.inf)
+        self._policy_found = _facts_if_sound(store, POLICY)
         self._has_mentioned_cap = False
 
-    def train(self, callback: Callback) -> None:
+    def train(self, callback: Callback | None) -> None:
         state, tally = self._latest
         if self._store.path:
             self._store.write(CONFIG, config_text(self._config))
         keep_metrics(self._store, tally.rounds)
         if not self._store.has(CHECKPOINT):
             self._checkpoint()
-        meter, saved_at = _Meter(self._config), time.perf_counter()
+        meter, saved_at = _Meter(self._config, self._store.path), time.perf_counter()
         try:
             for chunk in self._driver.run(state, tally.rounds):
                 self._record(chunk)
                 if time.perf_counter() - saved_at >= self._config.run.checkpoint_seconds:
                     self._checkpoint()
                     saved_at = time.perf_counter()
-                callback(meter.progress(chunk, self._latest[1]))
+                raise_if_interrupted()
+                if callback:
+                    callback(meter.progress(chunk, self._latest[1]))
             self._checkpoint()
         except BaseException:
             # Keep every finished round. If the disk is the trouble, the older checkpoint stands.
-            with suppress(OSError):
+            with suppress(RunError):
                 self._checkpoint()
             raise
 
@@ -95,18 +100,37 @@ class _Recorder:
 
     def _checkpoint(self) -> None:
         # The policy first: a checkpoint that says "finished" must never stand beside an older one.
-        self._save_policy(POLICY, *self._latest)
+        if not self._saved_policy_is_newer():
+            self._save_policy(POLICY, *self._latest)
         save_checkpoint(self._store, *self._latest)
+
+    def _saved_policy_is_newer(self) -> bool:
+        """In an extended run, the earlier end's last commit stays ahead until the next commit."""
+        tally, saved = self._latest[1], self._policy_found
+        no_commit_since = tally.commits is not None and saved.get("commits") == tally.commits
+        return no_commit_since and saved["finished"] and tally.rounds < self._config.rounds
 
     def _save_policy(self, name: str, state: TrainState, tally: Tally) -> None:
         agent = self._driver.deployed(state, tally.rounds)
-        facts = {"steps": tally.steps, "eval_return": tally.eval_return}
+        facts = {
+            "steps": tally.steps,
+            "commits": tally.commits,
+            "eval_return": tally.eval_return,
+            "finished": tally.rounds == self._config.rounds,
+        }
         save_policy(self._store, name, agent, self._spaces, self._config, **facts)
 
 
+def _facts_if_sound(store: Store, name: str) -> dict[str, Any]:
+    """A missing or damaged policy does not stop a run, which will write a new one."""
+    with suppress(UsageError):
+        return policy_facts(store, name) if store.has(name) else {}
+    return {}
+
+
 class _Meter:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, path: Path | None) -> None:
+        self._config, self._path = config, path
         self._first: tuple[float, int] | None = None
         self._behaviour_return: float | None = None
 
@@ -117,6 +141,7 @@ class _Meter:
             total = np.nansum(chunk.metrics["behaviour_return"] * episodes)
             self._behaviour_return = float(total / episodes.sum())
         return Progress(
+            path=self._path,
             seed=self._config.run.seed,
             steps=tally.steps,
             total_steps=self._config.total_steps,

@@ -12,9 +12,10 @@ from anps.envs.lookup import find
 from anps.envs.protocols import HostSource, Source
 from anps.errors import UsageError
 from anps.runs.checkpoint import load_tally
-from anps.runs.config_file import read_config
-from anps.runs.many_seeds import Member, lanes_for
-from anps.runs.store import CONFIG, Folder, Store, seed_store
+from anps.runs.config_file import config_text, read_config
+from anps.runs.job import Job
+from anps.runs.pool import lanes_for
+from anps.runs.store import CONFIG, Folder, Store, require_no_run, seed_store
 from anps.settings.resolve import Config, merge, resolve
 from anps.settings.run import RunSettings
 from anps.training.memory import require_fit
@@ -29,13 +30,22 @@ class Plan:
     config: Config
     source: Source
 
-    def members(self, store: Store) -> list[Member]:
-        """The settings and the store of each seed."""
+    def jobs(self, store: Store) -> list[Job]:
+        """One for each seed."""
         run = self.config.run
         if run.seeds is None:
-            return [(self.config, store)]
-        seeds = range(run.seed, run.seed + run.seeds)
-        return [(self.config.with_run(seed=s, seeds=None), seed_store(store, s)) for s in seeds]
+            return [Job(self.config, self.source, store)]
+        return [
+            Job(self.config.with_run(seed=seed, seeds=None), self.source, seed_store(store, seed))
+            for seed in range(run.seed, run.seed + run.seeds)
+        ]
+
+    def require_unused(self, store: Store) -> None:
+        """Raise unless the run can be saved in `store` without overwriting anything."""
+        if store.path:
+            config_text(self.config)
+        for each in (store, *(job.store for job in self.jobs(store))):
+            require_no_run(each)
 
 
 def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
@@ -47,7 +57,7 @@ def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
     source = find(env, RunSettings.parse(chosen).env_kwargs)
     ready_made = source.ready_made if isinstance(source, HostSource) else None
     config = resolve(source.name, source.family, chosen, ready_made)
-    lanes = lanes_for(config.run.seeds, source) if config.run.seeds else 1
+    lanes = lanes_for(config.run.seeds, [source]) if config.run.seeds else 1
     require_fit(algorithm_for(config.algorithm), source.spaces, lanes)
     if isinstance(source, HostSource):
         source.check_count(config.algorithm.num_envs)
@@ -60,7 +70,7 @@ def plan_resume(folder: Folder, env: Any, steps: Any) -> Plan:
     config = plan.config
     if config.rounds == config.with_run(steps=saved_steps).rounds:
         return plan
-    done = max(load_tally(store).steps for _, store in plan.members(folder))
+    done = max(load_tally(job.store).steps for job in plan.jobs(folder))
     if config.total_steps <= done:
         raise UsageError(
             f"The run has already done {done:,} steps. --steps is the new total, so give more."

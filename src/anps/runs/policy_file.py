@@ -4,12 +4,12 @@ from typing import Any
 
 import jax
 import numpy as np
-import tomli_w
 from gymnasium.spaces import Box, Discrete
 
 from anps.envs.spaces import Spaces
 from anps.networks.agent import Agent, build_agent
 from anps.runs import formats
+from anps.runs.config_file import config_text
 from anps.runs.store import Store, label
 from anps.settings.algorithms import NetworkSettings
 from anps.settings.resolve import Config
@@ -23,9 +23,8 @@ def save_policy(
 ) -> None:
     """`facts`, such as the step and the evaluated return, go into the header."""
     header = {
-        "env": config.env,
-        "env_kwargs": tomli_w.dumps(config.run.env_kwargs if store.path else {}),
-        "eval_max_steps": config.run.eval_max_steps,
+        # TOML, which can hold all that the environment's arguments may be.
+        "config": config_text(config).decode() if store.path else "",
         "seed": config.run.seed,
         "network": config.algorithm.model_dump(include=set(NetworkSettings.model_fields)),
         **facts,

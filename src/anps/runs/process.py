@@ -12,7 +12,7 @@ _interrupted = threading.Event()
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, which stops a run just as Ctrl-C does."""
+    """SIGTERM or SIGHUP, which stops a run just as Ctrl-C does."""
 
 
 def configure() -> None:
@@ -48,6 +48,12 @@ def usable_cores() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
+def hangups() -> list[signal.Signals]:
+    """SIGHUP, sent when the terminal closes, unless `nohup` has asked for it to be ignored."""
+    number = getattr(signal, "SIGHUP", None)
+    return [number] if number and signal.getsignal(number) != signal.SIG_IGN else []
+
+
 def stop_on_signals(*numbers: signal.Signals) -> None:
     """The first signal raises, so that the run is saved; a second one kills."""
 
@@ -55,7 +61,7 @@ def stop_on_signals(*numbers: signal.Signals) -> None:
         for each in numbers:
             signal.signal(each, signal.SIG_DFL)
         _interrupted.set()
-        raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
+        raise KeyboardInterrupt if number == signal.SIGINT else Terminated
 
     for number in numbers:
         signal.signal(number, stop)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Progress:
+    path: Path | None
     seed: int
     steps: int
     total_steps: int

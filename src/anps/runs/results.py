@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from anps.runs.checkpoint import load_tally
-from anps.runs.metrics import read_metrics
+from anps.runs.metrics import joined, read_metrics
 from anps.runs.policy_file import load_policy
 from anps.runs.store import BEST, METRICS, POLICY, Memory, Store
 from anps.settings.resolve import Config
@@ -37,9 +37,8 @@ class Run:
     def of(cls, config: Config, store: Store) -> "Run":
         tally, run = load_tally(store), config.run
         assert tally.eval_return is not None
-        settings = run.model_dump() | config.algorithm.model_dump()
         figures = (tally.steps, tally.seconds, tally.eval_return, tally.commits)
-        return cls(store.path, config.env, run.algo, run.seed, *figures, settings, store)
+        return cls(store.path, config.env, run.algo, run.seed, *figures, config.values(), store)
 
     @cached_property
     def policy(self) -> Policy:
@@ -53,7 +52,7 @@ class Run:
     @cached_property
     def metrics(self) -> Columns:
         """Columns by name, one row a round. NaN where a round has no such figure."""
-        return read_metrics(self._store.read(METRICS))
+        return read_metrics(self._store)
 
     def detach(self) -> None:
         """Hold the results in memory, so that they outlive any change to the folder."""
@@ -92,7 +91,7 @@ class RunGroup:
             {"seed": np.full(len(run.metrics["round"]), run.seed), **run.metrics}
             for run in self.runs
         ]
-        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return joined(tables)
 
     def detach(self) -> None:
         for run in self.runs:

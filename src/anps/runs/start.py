@@ -1,16 +1,18 @@
 """Starting and resuming runs."""
 
+import time
 from pathlib import Path
 from typing import Any, overload
 
+from anps.errors import RunError, UsageError
 from anps.runs.config_file import config_text
-from anps.runs.many_seeds import train_seeds
+from anps.runs.job import write_report
 from anps.runs.one_seed import train_seed
 from anps.runs.plan import PathLike, Plan, plan_new, plan_resume
-from anps.runs.process import raise_if_interrupted
-from anps.runs.progress import Callback, Progress
+from anps.runs.pool import train_all
+from anps.runs.progress import Callback
 from anps.runs.results import Run, RunGroup
-from anps.runs.store import CONFIG, Folder, Memory, Store, open_run, require_no_run
+from anps.runs.store import CONFIG, Folder, Memory, Store, open_run
 
 
 @overload
@@ -65,21 +67,30 @@ def resume(
 
 
 def execute(plan: Plan, store: Store, callback: Callback | None, *, is_new: bool) -> Run | RunGroup:
-    def report(progress: Progress) -> None:
-        raise_if_interrupted()
-        if callback:
-            callback(progress)
-
-    def check_unused() -> None:
-        for each in [store, *(member for _, member in members)] if is_new else []:
-            require_no_run(each)
-
-    members = plan.members(store)
-    text = config_text(plan.config) if store.path else b""
-    check_unused()
+    if is_new:
+        plan.require_unused(store)
     with store.locked():
-        check_unused()  # Again, in case another process had the lock first.
+        if is_new:
+            plan.require_unused(store)  # Again, in case another process had the lock first.
         if plan.config.run.seeds is None:
-            return train_seed(plan.config, plan.source, store, report)
-        store.write(CONFIG, text)
-        return train_seeds(members, plan.source, store, report)
+            return train_seed(plan.jobs(store)[0], callback)
+        return _train_group(plan, store, callback)
+
+
+def _train_group(plan: Plan, store: Store, callback: Callback | None) -> RunGroup:
+    started, jobs = time.perf_counter(), plan.jobs(store)
+    if store.path:
+        store.write(CONFIG, config_text(plan.config))
+    outcomes = train_all(jobs, callback)
+    write_report(store, jobs)
+    runs = [outcome for outcome in outcomes if isinstance(outcome, Run)]
+    failures = {
+        job.config.run.seed: outcome
+        for job, outcome in zip(jobs, outcomes, strict=True)
+        if not isinstance(outcome, Run)
+    }
+    if not failures:
+        return RunGroup(store.path, runs, time.perf_counter() - started)
+    lines = [f"Seed {seed}: {error}" for seed, error in failures.items()]
+    kind = UsageError if all(isinstance(x, UsageError) for x in failures.values()) else RunError
+    raise kind("\n".join([f"{len(failures)} of {len(jobs)} seeds failed.", *lines[:10]]))

@@ -2,19 +2,21 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 import filelock
 
-from anps.errors import UsageError
+from anps.errors import RunError, UsageError
 
 CONFIG = "config.toml"
 METRICS = "metrics.csv"
 POLICY = "policy.safetensors"
 BEST = "best.safetensors"
+REPORT = "report.html"
 CHECKPOINT = "checkpoint/state.safetensors"
 _LOCK = "checkpoint/lock"
 
@@ -24,6 +26,9 @@ class Store(Protocol):
     def path(self) -> Path | None: ...
 
     def has(self, name: str) -> bool: ...
+
+    def open(self, name: str) -> BinaryIO:
+        """For reading a little at a time."""
 
     def read(self, name: str) -> bytes: ...
 
@@ -49,26 +54,32 @@ class Folder:
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
 
-    def read(self, name: str) -> bytes:
+    def open(self, name: str) -> BinaryIO:
         try:
-            return (self.path / name).read_bytes()
+            return (self.path / name).open("rb")
         except OSError as error:
             raise UsageError(f"Can't read {self.path / name}: {error.strerror}.") from None
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            return file.read()
 
     def write(self, name: str, content: bytes) -> None:
         target = self.path / name
         draft = target.with_name(f".{target.name}.partial")
-        try:
+        with _writing(target), ExitStack() as cleanup:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            cleanup.callback(draft.unlink, missing_ok=True)
             with draft.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
-    def edit(self, name: str) -> AbstractContextManager[BinaryIO]:
-        return (self.path / name).open("a+b")
+    @contextmanager
+    def edit(self, name: str) -> Iterator[BinaryIO]:
+        with _writing(self.path / name), (self.path / name).open("a+b") as file:
+            yield file
 
     def sync(self, name: str) -> None:
         with self.edit(name) as file:
@@ -102,6 +113,9 @@ class Memory:
     def has(self, name: str) -> bool:
         return name in self._files
 
+    def open(self, name: str) -> BinaryIO:
+        return io.BytesIO(self.read(name))
+
     def read(self, name: str) -> bytes:
         return self._files[name].getvalue()
 
@@ -123,8 +137,20 @@ class Memory:
         return Memory()
 
 
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"Can't write {path}: {error.strerror}.") from error
+
+
 def label(store: Store, name: str) -> str:
     return str(store.path / name) if store.path else name
+
+
+def folder_name(env: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", env.rpartition(":")[2]).strip("-")
 
 
 def seed_store(parent: Store, seed: int) -> Store:

@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 from loky.backend import get_context
@@ -16,6 +16,9 @@ from loky.backend import get_context
 from anps.errors import RunError, UsageError, describe
 from anps.runs import process
 from anps.runs.progress import Callback, Progress
+
+if TYPE_CHECKING:
+    from anps.runs.job import Job  # Loads JAX, which must wait until the worker has its cores.
 
 _POLL_SECONDS = 0.1
 
@@ -35,7 +38,7 @@ class Worker:
     def is_alive(self) -> bool:
         return bool(self._process.is_alive())
 
-    def train(self, job: tuple[Any, ...], callback: Callback, stop: threading.Event) -> Any:
+    def train(self, job: "Job", callback: Callback, stop: threading.Event) -> Any:
         try:
             self._pipe.send_bytes(cloudpickle.dumps(job))
             while not stop.is_set():
@@ -71,8 +74,9 @@ class Worker:
 
 
 def _serve(pipe: Connection, cores: list[int], configured: bool, parent: int) -> None:
-    # Ctrl-C reaches the whole process group; the parent passes it on once, as SIGTERM.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # These reach the whole process group; the parent passes them on once, as SIGTERM.
+    for number in (signal.SIGINT, *process.hangups()):
+        signal.signal(number, signal.SIG_IGN)
     with suppress(KeyboardInterrupt, EOFError, ConnectionError):
         process.stop_on_signals(signal.SIGTERM)
         if hasattr(os, "sched_setaffinity"):
@@ -84,23 +88,21 @@ def _serve(pipe: Connection, cores: list[int], configured: bool, parent: int) ->
         logging.getLogger("anps").propagate = False
 
         def report(progress: Progress) -> None:
-            process.raise_if_interrupted()
             if os.getppid() != parent:
                 raise KeyboardInterrupt
             pipe.send(progress)
 
         while True:
-            job = pipe.recv_bytes()
-            pipe.send(_outcome(job, report))
+            pipe.send(_outcome(pipe.recv_bytes(), report))
 
 
-def _outcome(job: bytes, report: Callback) -> Any:
+def _outcome(pickled: bytes, report: Callback) -> Any:
     from anps.runs.one_seed import train_seed
 
     try:
-        config, source, store = cloudpickle.loads(job)
-        with store.locked():
-            return train_seed(config, source, store, report)
+        job = cloudpickle.loads(pickled)
+        with job.store.locked():
+            return train_seed(job, report)
     except (RunError, UsageError) as error:
         return error
     except Exception as error:

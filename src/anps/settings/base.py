@@ -7,6 +7,18 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from anps.errors import UsageError
 
+# What other libraries call our settings, to suggest the right one.
+NAMES_ELSEWHERE = {
+    "batch_size": "minibatches",
+    "clip_range": "clip",
+    "lr": "learning_rate",
+    "n_steps": "rollout_steps",
+    "net_arch": "hidden",
+    "num_steps": "rollout_steps",
+    "total_timesteps": "steps",
+    "vf_coef": "value_coef",
+}
+
 
 class Settings(BaseModel):
     """Each field is a keyword, a flag and a TOML key; its docstring is its help."""

@@ -33,4 +33,5 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _quote_line(text: str, error: tomllib.TOMLDecodeError) -> str:
     number = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(number[1]) - 1 if number else -1]
-    return f"\n    {line.strip()[:200]}"
+    shown = (c if c.isprintable() else f"<U+{ord(c):04X}>" for c in line.strip()[:200])
+    return "\n    " + "".join(shown)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from anps import presets
 from anps.errors import UsageError, suggest
 from anps.settings.algorithms import ALGORITHM_SETTINGS, AlgorithmSettings, PPOSettings
+from anps.settings.base import NAMES_ELSEWHERE
 from anps.settings.run import RunSettings
 from anps.settings.values import tidy_name
 
@@ -29,20 +30,22 @@ class Config:
     def total_steps(self) -> int:
         return self.rounds * self.algorithm.round_steps
 
+    def values(self) -> dict[str, Any]:
+        """Every setting that has a value."""
+        return {name: value for name, value in (*self.run, *self.algorithm) if value is not None}
+
     def with_run(self, **changes: Any) -> Self:
-        return replace(self, run=RunSettings.parse(self.run.model_dump() | changes))
+        return replace(self, run=RunSettings.parse(dict(self.run) | changes))
 
 
 def merge(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The user's own choices, with `given` over the file. Checks every name and value."""
-    from_file, given = _tidy(from_file), _tidy(given)
+    from_file, given = tidy(from_file), tidy(given)
     chosen = from_file | given
     run = RunSettings.parse(chosen)
     schema = _schema(run.algo)
-    if "algo" in from_file and tidy_name(from_file["algo"]) != run.algo:
-        # A saved run's file, tried with another algorithm, brings settings that this one lacks.
-        unused = _schema(tidy_name(from_file["algo"])).model_fields.keys() - schema.model_fields
-        chosen = {name: from_file[name] for name in from_file.keys() - unused} | given
+    outdated = _chosen_by_the_file_for_another(from_file, run)
+    chosen = {name: value for name, value in from_file.items() if name not in outdated} | given
     for name, value in chosen.items():
         if isinstance(value, dict) and name != "env_kwargs":
             raise UsageError(
@@ -74,17 +77,33 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
     )
 
 
-def _tidy(layer: Mapping[str, Any]) -> dict[str, Any]:
-    tidy: dict[str, Any] = {}
+def _chosen_by_the_file_for_another(from_file: Mapping[str, Any], run: RunSettings) -> set[str]:
+    """A saved run's file spells out its algorithm and preset, and a flag may name others."""
+    names: set[str] = set()
+    if tidy_name(from_file.get("algo", run.algo)) != run.algo:
+        names |= foreign_names(run.algo)
+    if tidy_name(from_file.get("preset", run.preset)) != run.preset:
+        names |= presets.overlaid_names()
+    return names
+
+
+def tidy(layer: Mapping[str, Any]) -> dict[str, Any]:
+    tidied: dict[str, Any] = {}
     for key, value in layer.items():
         name = key.strip().lower().replace("-", "_")
-        if name in tidy:
+        if name in tidied:
             raise UsageError(f"The setting '{name}' is given twice. Keep one.")
         if value is not None:
-            tidy[name] = value
-    if "commit_every" in tidy:
-        tidy.setdefault("gate", "static")
-    return tidy
+            tidied[name] = value
+    if "commit_every" in tidied:
+        tidied.setdefault("gate", "static")
+    return tidied
+
+
+def foreign_names(algo: Any) -> set[str]:
+    """The settings that only other algorithms have."""
+    own = _schema(RunSettings.parse(tidy({"algo": algo})).algo).model_fields
+    return {name for each in ALGORITHM_SETTINGS.values() for name in each.model_fields} - {*own}
 
 
 def _schema(algo: str) -> type[AlgorithmSettings]:
@@ -103,7 +122,7 @@ def _check_name(name: str, algo: str) -> None:
     owners = [other for other, schema in ALGORITHM_SETTINGS.items() if name in schema.model_fields]
     if owners:
         raise UsageError(f"'{name}' is a setting of {' and '.join(owners)}, not of {algo}.")
-    hint = suggest(name, known) or " `anps train --help` lists them all."
+    hint = suggest(NAMES_ELSEWHERE.get(name, name), known) or " `anps train --help` lists them all."
     raise UsageError(f"There is no setting '{name}'.{hint}")
 
 

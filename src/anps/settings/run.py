@@ -28,7 +28,7 @@ class RunSettings(Settings):
     eval_episodes: Count = 10
     """Episodes in each evaluation."""
     eval_max_steps: Annotated[Steps, Field(le=10**9)] | None = None
-    """Steps after which evaluation stops an episode. Unset: its time limit, or else 10,000."""
+    """Steps after which evaluation stops an episode. Unset: 10,000, or a longer time limit."""
     checkpoint_seconds: NonNegative = 60.0
     """Seconds between checkpoints."""
 
@@ -43,6 +43,6 @@ class EvalSettings(Settings):
     deterministic: bool = True
     """Take the most likely action. Otherwise sample."""
     max_steps: Annotated[Steps, Field(le=10**9)] | None = None
-    """Steps after which an episode is stopped. Unset: its time limit, or else 10,000."""
+    """Steps after which an episode is stopped. Unset: 10,000, or a longer time limit."""
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     """Arguments for the environment's constructor."""

@@ -45,6 +45,8 @@ class Driver:
             episodes=run.eval_episodes,
             seed=seeds_from(key_for(run.seed, Stream.PERIODIC_EVALUATION), 1)[0],
             max_steps=run.eval_max_steps,
+            # No more copies of a simulator than the user has said that the machine can take.
+            num_envs=config.algorithm.num_envs if isinstance(source, HostSource) else None,
         )
         with ExitStack() as resources:
             self._collector = self._collector_for(source)

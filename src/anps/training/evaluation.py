@@ -69,7 +69,7 @@ class Evaluator:
     def __init__(self, source: Source, settings: EvalSettings) -> None:
         self._source = source
         self._settings = settings
-        self._cap = settings.max_steps or source.time_limit or DEFAULT_EPISODE_CAP
+        self._cap = settings.max_steps or max(source.time_limit or 0, DEFAULT_EPISODE_CAP)
         self._width = min(settings.episodes, settings.num_envs or _DEFAULT_SIDE_BY_SIDE)
         self._host: HostEnv | None = None
         if isinstance(source, HostSource):

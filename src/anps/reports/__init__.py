@@ -1,0 +1,1 @@
+"""Tables of metrics in; statistics, charts and pages out."""

@@ -1,0 +1,1 @@
+"""Many runs: comparing algorithms and variants, and reporting on folders of runs."""

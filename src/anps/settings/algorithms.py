@@ -1,4 +1,4 @@
-"""Each algorithm's settings. The defaults suit vector observations with discrete actions."""
+"""Each algorithm's settings. A family's preset lies over these defaults."""
 
 from typing import Annotated, Literal
 

@@ -71,6 +71,11 @@ def test_extending_follows_the_new_total_and_says_so(tmp_path, caplog):
     assert contents(tmp_path) == before
 
 
+def test_an_automatic_evaluation_period_follows_the_budget(tmp_path):
+    anps.train(DEVICE, steps=ROUND, out=tmp_path, **SMALL)
+    assert np.isfinite(anps.resume(tmp_path, steps=50 * ROUND).metrics["eval_return"]).sum() == 11
+
+
 def test_extending_never_puts_back_an_older_policy(tmp_path):
     anps.train(DEVICE, steps=2 * ROUND, commit_every=5, out=tmp_path, **EVERY_ROUND)
     finished = (tmp_path / "policy.safetensors").read_bytes()

@@ -80,6 +80,7 @@ def test_bad_settings_are_named(given, words):
 def test_later_sources_win(toml):
     file = toml("epochs = 3\nclip = 0.3\ntrace_weight = 'next'")
     settings = config("Pendulum-v1", file, clip=0.1, preset="paper").algorithm
+    assert config("anps/FourRooms", preset="paper").algorithm.gae_lambda == 0
     assert (settings.gamma, settings.hidden) == (0.99, (128, 128))
     assert (settings.center_advantages, settings.trace_weight) == (False, "next")
     assert (settings.epochs, settings.clip) == (3, 0.1)

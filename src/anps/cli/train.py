@@ -82,9 +82,7 @@ def _new_folder(plan: "Plan") -> Path:
     for number in itertools.count(1):
         path = Path("runs") / f"{env}-{plan.config.run.algo}-{number}"
         try:
-            path.mkdir(
-                parents=True
-            )  # Claims the name, even against a command started with this one.
+            path.mkdir(parents=True)  # Claims the name, even in a race with another command.
         except FileExistsError:
             continue
         except OSError as error:

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from anps.envs import gymnasium_single, gymnasium_vector, user_code
+from anps.envs import four_rooms, gymnasium_single, gymnasium_vector, user_code
 from anps.envs.gymnasium_make import make_registered
 from anps.envs.imports import deferring
 from anps.envs.protocols import Source
@@ -36,7 +36,7 @@ def is_python_object(name: str) -> bool:
 
 def known_ids() -> dict[str, list[str]]:
     """The ids of each installed suite."""
-    suites = {"Gymnasium": sorted(gymnasium.registry)}
+    suites = {"anps": [four_rooms.NAME], "Gymnasium": sorted(gymnasium.registry)}
     if importlib.util.find_spec("gymnax"):
         suites["gymnax"] = _gymnax().registered_ids()
     return suites
@@ -48,6 +48,8 @@ def _from_text(name: str, kwargs: Mapping[str, Any]) -> Source:
             f"This run's environment was the Python object {name}. Pass it again: env= in Python, "
             "or FILE.py:NAME on the command line (--env for resume and eval)."
         )
+    if name == four_rooms.NAME:
+        return _from_object(name, four_rooms.FourRooms, kwargs)
     if name.startswith("gymnax/"):
         return _gymnax().from_id(name, kwargs)
     if name.endswith(".py"):
@@ -73,7 +75,10 @@ def _from_gymnasium_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> Sou
     except gymnasium.error.DeprecatedEnv as error:
         raise UsageError(str(error)) from None
     except gymnasium.error.UnregisteredEnv:
-        hint = suggest(env_id, gymnasium.registry) or " `anps list` shows the known ones."
+        hint = (
+            suggest(env_id, [four_rooms.NAME, *gymnasium.registry])
+            or " `anps list` shows the known ones."
+        )
         if env_id.endswith("-MinAtar"):
             hint = f" Did you mean 'gymnax/{env_id}'?"
         raise UsageError(f"There is no environment '{env_id}'.{hint}") from None
@@ -104,13 +109,15 @@ def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:
     env, params = env if isinstance(env, tuple) and len(env) == 2 else (env, None)
     if hasattr(env, "step_env"):
         return _gymnax().from_instance(name, env, kwargs, params)
-    if not isinstance(env, gymnasium.Env | VectorEnv):
+    if not isinstance(env, gymnasium.Env | VectorEnv | four_rooms.FourRooms):
         raise UsageError(
             f"{name} gives a {type(env).__name__}, which is not an environment. "
             "Subclass gymnasium.Env."
         )
     if kwargs:
         raise UsageError("env_kwargs can't change an environment that has already been made.")
+    if isinstance(env, four_rooms.FourRooms):
+        return four_rooms.as_source(name, env)
     if isinstance(env, VectorEnv):
         return gymnasium_vector.from_vector(name, env)
     return gymnasium_single.from_instance(name, env)

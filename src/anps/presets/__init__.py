@@ -10,6 +10,7 @@ FAMILIES = {
     "continuous": "vector or Discrete observations, Box actions",
     "pixels": "image observations",
     "minatar": "gymnax's MinAtar games",
+    "gridworld": "anps/FourRooms, with any layout",
 }
 PRESETS = {
     "default": "the defaults of the environment's family",
@@ -19,12 +20,19 @@ PRESETS = {
 
 def values(family: str, preset: str = "default") -> dict[str, Any]:
     """The settings of all algorithms together; each algorithm takes the ones that it has."""
-    return _read(family) | ({} if preset == "default" else _read(preset))
+    return _read(family) | _overlay(family, preset)
 
 
-def overlaid_names() -> set[str]:
+def overlaid_names(family: str | None) -> set[str]:
     """The settings on which presets differ."""
-    return {name for preset in PRESETS.keys() - {"default"} for name in _read(preset)}
+    return {name for preset in PRESETS for name in _overlay(family, preset)}
+
+
+def _overlay(family: str | None, preset: str) -> dict[str, Any]:
+    """A preset's settings for every family, then those in its table for this one."""
+    table = {} if preset == "default" else _read(preset)
+    common = {name: value for name, value in table.items() if name not in FAMILIES}
+    return common | table.get(family or "", {})
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -52,7 +52,8 @@ def line_chart(
     """None if there is nothing to draw."""
 
     def scaled(values: Sequence[float] | np.ndarray) -> np.ndarray:
-        return np.asarray(np.log10(np.maximum(values, 1e-6)) if logarithmic else values)
+        array = np.asarray(values)
+        return np.log10(array.clip(min=1e-6)) if logarithmic else array
 
     tables = [
         (each, _spread(each.curves)) for each in series if any(len(c.steps) for c in each.curves)

@@ -56,7 +56,7 @@ def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
         raise UsageError("Name an environment, as in: anps train CartPole-v1")
     source = find(env, RunSettings.parse(chosen).env_kwargs)
     ready_made = source.ready_made if isinstance(source, HostSource) else None
-    config = resolve(source.name, source.family, chosen, ready_made)
+    config = resolve(source.name, source.family, merge(from_file, given, source.family), ready_made)
     lanes = lanes_for(config.run.seeds, [source]) if config.run.seeds else 1
     require_fit(algorithm_for(config.algorithm), source.spaces, lanes)
     if isinstance(source, HostSource):

@@ -30,21 +30,29 @@ class Config:
     def total_steps(self) -> int:
         return self.rounds * self.algorithm.round_steps
 
+    @property
+    def steps_between_evaluations(self) -> int:
+        return self.run.eval_every or min(-(-self.run.steps // 10), _LONGEST_DEFAULT_EVAL_GAP)
+
     def values(self) -> dict[str, Any]:
         """Every setting that has a value."""
-        return {name: value for name, value in (*self.run, *self.algorithm) if value is not None}
+        # Kept as "auto", so that a short run, once extended, is not evaluated at every round.
+        run = dict(self.run) | {"eval_every": self.run.eval_every or "auto"}
+        return {name: value for name, value in (*run.items(), *self.algorithm) if value is not None}
 
     def with_run(self, **changes: Any) -> Self:
         return replace(self, run=RunSettings.parse(dict(self.run) | changes))
 
 
-def merge(from_file: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def merge(
+    from_file: Mapping[str, Any], given: Mapping[str, Any], family: str | None = None
+) -> dict[str, Any]:
     """The user's own choices, with `given` over the file. Checks every name and value."""
     from_file, given = tidy(from_file), tidy(given)
     chosen = from_file | given
     run = RunSettings.parse(chosen)
     schema = _schema(run.algo)
-    outdated = _chosen_by_the_file_for_another(from_file, run)
+    outdated = _chosen_by_the_file_for_another(from_file, run, family)
     chosen = {name: value for name, value in from_file.items() if name not in outdated} | given
     for name, value in chosen.items():
         if isinstance(value, dict) and name != "env_kwargs":
@@ -71,19 +79,18 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
     values = defaults | dict(chosen)
     config = Config(env, RunSettings.parse(values), schema.parse(values))
     _check_batch(config.algorithm)
-    tenth = -(-config.run.steps // 10)
-    return config.with_run(
-        eval_every=config.run.eval_every or min(tenth, _LONGEST_DEFAULT_EVAL_GAP)
-    )
+    return config
 
 
-def _chosen_by_the_file_for_another(from_file: Mapping[str, Any], run: RunSettings) -> set[str]:
+def _chosen_by_the_file_for_another(
+    from_file: Mapping[str, Any], run: RunSettings, family: str | None
+) -> set[str]:
     """A saved run's file spells out its algorithm and preset, and a flag may name others."""
     names: set[str] = set()
     if tidy_name(from_file.get("algo", run.algo)) != run.algo:
         names |= foreign_names(run.algo)
     if tidy_name(from_file.get("preset", run.preset)) != run.preset:
-        names |= presets.overlaid_names()
+        names |= presets.overlaid_names(family)
     return names
 
 

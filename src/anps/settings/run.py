@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from anps.settings.base import Settings
-from anps.settings.values import Count, Name, NonNegative, Seed, Steps
+from anps.settings.values import Auto, Count, Name, NonNegative, Seed, Steps
 
 DEFAULT_EPISODE_CAP = 10_000
 
@@ -23,8 +23,8 @@ class RunSettings(Settings):
     """Train this many seeds, counting up from `seed`, each in a subfolder."""
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     """Arguments for the environment's constructor."""
-    eval_every: Steps | None = None
-    """Steps between evaluations of the deployed policy. Unset: a tenth of `steps`, at most 1M."""
+    eval_every: Annotated[Steps | None, Auto] = None
+    """Steps between evaluations. Unset or `auto`: a tenth of `steps`, at most 1M."""
     eval_episodes: Count = 10
     """Episodes in each evaluation."""
     eval_max_steps: Annotated[Steps, Field(le=10**9)] | None = None

@@ -56,3 +56,4 @@ Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 
 Name = BeforeValidator(tidy_name)
+Auto = BeforeValidator(lambda value: None if tidy_name(value) == "auto" else value)

@@ -105,8 +105,10 @@ class Driver:
 
     def _next_evaluation(self, rounds_done: int) -> int:
         """The first round to reach the next multiple of `eval_every`, or else the last round."""
-        round_steps, gap = self._config.algorithm.round_steps, self._config.run.eval_every
-        assert gap is not None
+        round_steps, gap = (
+            self._config.algorithm.round_steps,
+            self._config.steps_between_evaluations,
+        )
         due_step = (rounds_done * round_steps // gap + 1) * gap
         return min(-(-due_step // round_steps), self._config.rounds)
 

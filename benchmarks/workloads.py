@@ -23,10 +23,10 @@ class Work:
 
 def _host(env: str) -> Work:
     """Stable-Baselines3's defaults."""
-    return Work(env, 81_920, 1, 2048, 10, 32, ("sb3", "sbx"), target=4)
+    return Work(env, 61_440, 1, 2048, 10, 32, ("sb3", "sbx"), target=4)
 
 
-_CARTPOLE = Work("gymnax/CartPole-v1", 2_048_000, 4, 128, 4, 4, ("rejax",), 1, entropy_coef=0.01)
+_CARTPOLE = Work("gymnax/CartPole-v1", 1_024_000, 4, 128, 4, 4, ("rejax",), 1, entropy_coef=0.01)
 _BREAKOUT = replace(
     _CARTPOLE,
     env="gymnax/Breakout-MinAtar",
@@ -42,5 +42,5 @@ WORKLOADS = {
     "gymnax-cartpole": _CARTPOLE,
     "gymnax-cartpole-8": replace(_CARTPOLE, steps=512_000, seeds=8, target=1.7),
     "breakout": _BREAKOUT,
-    "breakout-8": replace(_BREAKOUT, steps=491_520, seeds=8, target=1.7),
+    "breakout-8": replace(_BREAKOUT, steps=245_760, seeds=8, target=1.7),
 }

@@ -65,7 +65,7 @@ def line_chart(
     y_values = _ticks(heights.min(), heights.max(), least_step=1 if logarithmic else 0)
 
     def x(steps: Sequence[float] | np.ndarray) -> np.ndarray:
-        return np.interp(steps, [0, last_step], [LEFT, RIGHT]).round(1)
+        return np.interp(np.asarray(steps), [0, last_step], [LEFT, RIGHT]).round(1)
 
     def y(heights: np.ndarray) -> np.ndarray:
         return np.interp(heights, y_values[[0, -1]], [BOTTOM, TOP]).round(1)

@@ -73,8 +73,9 @@ def _on_task(arm: str, baseline: str, runs: list[Digest]) -> TaskResult:
     by_arm = grouped(runs, "arm")
     finals = {name: np.array([run.final_return for run in each]) for name, each in by_arm.items()}
     everyone = np.concatenate(list(finals.values()))
-    start = _mean([run.first_return for run in runs])
-    start = float(everyone.min()) if start is None else start
+    # The first episodes to end flatter a task whose episodes end on success.
+    first = _mean([run.first_return for run in runs])
+    start = float(np.min(everyone, initial=np.inf if first is None else first))
     span = float(np.ptp([start, *everyone]))
     relative = statistics.relative_scores(finals[arm], finals[baseline].mean(), start, span)
     return TaskResult(

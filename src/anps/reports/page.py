@@ -20,6 +20,7 @@ _COLUMN_CHARTS = {
         "Return while collecting",
         "The behaviour policy's, with its exploration.",
     ),
+    "behaviour_length": ("Episode length while collecting", "In steps."),
     "value_difference": ("Value difference", "Dashed: the dynamic gate's threshold."),
     "overlap": ("Overlap of target and behaviour", "If it collapses, values only look settled."),
     "entropy": ("Entropy", "Of the behaviour policy, in nats."),

@@ -30,7 +30,6 @@ TASKS = [
     Task("gymnax/SpaceInvaders-MinAtar", 10_000_000, 3, "150"),
     Task("InvertedDoublePendulum-v5", 300_000, 3, "not tuned for"),
     Task("Hopper-v5", 1_000_000, 3, "not tuned for"),
-    Task("gymnax/Asterix-MinAtar", 3_000_000, 3, "not tuned for"),
     Task("gymnax/Catch-bsuite", 200_000, 3, "not tuned for"),
 ]
 

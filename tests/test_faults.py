@@ -129,7 +129,7 @@ def test_one_live_environment_is_stepped_as_one():
         ("CartPole-v1", {"minibatches": 5000}, "only 1024 steps"),
         ("CartPole-v1", {"torso": "cnn"}, "needs images"),
         ("CartPole-v1", {"env_kwargs": {"colour": 1}}, "colour"),
-        ("CartPole-v1", {"env_kwargs": {"render_mode": Path()}}, "can't be saved"),
+        (Counter, {"env_kwargs": {"blind": Path()}}, "can't be saved"),
         ("gymnax/CartPole-v1", {"env_kwargs": {"gravity": (9, 8)}}, "does not run"),
         (Forgetful(device_counter()), {}, "final_observation"),
         ("cartpole-v1", {}, "Did you mean 'CartPole-v1'"),

@@ -94,6 +94,6 @@ def test_a_ready_made_vector_environment_with_the_defaults():
 
 def test_mujoco_trains_and_leaves_no_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert anps.train("InvertedPendulum-v5", steps=60_000, eval_every=10**6).eval_return > 200
+    assert anps.train("InvertedPendulum-v5", steps=200_000, eval_every=10**6).eval_return > 900
     anps.train("HalfCheetah-v5", steps=1, eval_max_steps=5, **SMALL)
     assert not list(tmp_path.iterdir())

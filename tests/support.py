@@ -6,12 +6,36 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from anps.algos.registry import algorithm_for
+from anps.envs.lookup import find
+from anps.envs.protocols import DeviceSource
 from anps.runs.plan import plan_new
+from anps.settings.algorithms import PPOSettings
+from anps.training.compiled import jit
+from anps.training.device_collector import collect, start_envs
 from anps.training.driver import Driver
+from anps.training.host_collector import HostCollector
 
 TOYS = Path(__file__).with_name("toy_envs.py")
 SMALL = {"num_envs": 4, "rollout_steps": 16, "epochs": 4, "minibatches": 2, "hidden": [16]}
 ROUND = 64
+KEY = np.zeros(2, np.uint32)
+
+
+def rollouts(env, count=3, steps=7, num_envs=2, env_kwargs=None, **settings):
+    source = find(env, env_kwargs or {})
+    settings = PPOSettings(num_envs=num_envs, rollout_steps=steps, hidden=[4], **settings)
+    algorithm = algorithm_for(settings)
+    agent = algorithm.init(source.spaces, KEY).agent
+    if isinstance(source, DeviceSource):
+        envs = jit(start_envs, static_argnums=(0, 1))(source.env, num_envs, KEY)
+        for _ in range(count):
+            envs, *result = jit(collect, static_argnums=(0, 3))(source.env, agent, envs, steps, KEY)
+            yield jax.device_get(result)
+    else:
+        collector = HostCollector(source.open(num_envs), source.spaces, algorithm)
+        for _ in range(count):
+            yield collector.collect(agent, KEY, 0)
 
 
 def flags(**settings):

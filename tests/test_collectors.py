@@ -11,32 +11,11 @@ import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from gymnax.wrappers.purerl import FlattenObservationWrapper
 from numpy.testing import assert_allclose
+from support import KEY, rollouts
 from toy_device_envs import device_counter
 from toy_envs import Counter
 
-from anps.algos.registry import algorithm_for
 from anps.envs.lookup import find
-from anps.envs.protocols import DeviceSource
-from anps.settings.algorithms import PPOSettings
-from anps.training.device_collector import collect, start_envs
-from anps.training.host_collector import HostCollector
-
-KEY = np.zeros(2, np.uint32)
-
-
-def rollouts(env, count=3, steps=7, num_envs=2):
-    source = find(env, {})
-    algorithm = algorithm_for(PPOSettings(num_envs=num_envs, rollout_steps=steps, hidden=[4]))
-    agent = algorithm.init(source.spaces, KEY).agent
-    if isinstance(source, DeviceSource):
-        envs = start_envs(source.env, num_envs, KEY)
-        for _ in range(count):
-            envs, *result = collect(source.env, agent, envs, steps, KEY)
-            yield jax.device_get(result)
-    else:
-        collector = HostCollector(source.open(num_envs), source.spaces, algorithm)
-        for _ in range(count):
-            yield collector.collect(agent, KEY, 0)
 
 
 def vector(mode, lengths=(3, 3), **options):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +11,10 @@ from scipy import integrate, special, stats
 
 from anps.envs.spaces import Spaces, action_decoder, is_image
 from anps.networks.agent import build_agent
+from anps.networks.convolution import by_windows, by_xla
 from anps.networks.distributions import Categorical, Gaussian
 from anps.networks.encoders import encoder_for
-from anps.networks.layers import Convolution, Dense
+from anps.networks.layers import Dense
 from anps.settings.algorithms import NetworkSettings
 
 KEY = jax.random.key(0)
@@ -40,19 +42,19 @@ def test_categorical_against_scipy():
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(8, 4), (4, 2), (3, 1)])
-def test_convolution_equals_xlas(kernel, stride):
-    layer = Convolution(3, 5, kernel, stride, KEY)
-    images = jax.random.normal(KEY, (2, 21, 18, 3))
-    reach = kernel // stride
-    filters = layer.dense.weight.T.reshape(reach, reach, stride, stride, 3, 5).swapaxes(1, 2)
-    expected = jax.lax.conv_general_dilated(
-        images,
-        filters.reshape(kernel, kernel, 3, 5),
-        (stride, stride),
-        "VALID",
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-    )
-    assert_allclose(layer(images), expected, atol=1e-4)
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.uint8])
+def test_convolution_and_its_gradients_equal_xlas(kernel, stride, dtype):
+    images = jax.random.randint(KEY, (21, 18, 3, 2), 0, 4).astype(dtype)
+    filters = jax.random.normal(KEY, (5, kernel, kernel, 3))
+
+    def outcome(convolve):
+        def loss(images, filters):
+            return jnp.sin(convolve(images, filters, stride) / 9).sum()
+
+        slopes = jax.grad(loss, 1 if dtype == jnp.uint8 else (0, 1))(images, filters)
+        return convolve(images, filters, stride), slopes
+
+    jax.tree.map(partial(assert_allclose, atol=1e-3), outcome(by_windows), outcome(by_xla))
 
 
 def test_changing_the_critics_unit_changes_no_value():
@@ -79,7 +81,8 @@ def test_image_layouts(shape, encoded):
     encoder = encoder_for(Box(0, 255, shape, np.uint8), normalize=True)
     output = encoder(jnp.full((1, *shape), 255, jnp.uint8))
     assert output.shape == (1, *encoded)
-    assert_allclose(output, 1)
+    layer = Dense(output.size, 1, KEY)
+    assert_allclose(layer(output), layer(jnp.ones(output.shape)), atol=1e-4)
 
 
 def test_what_is_not_an_image():

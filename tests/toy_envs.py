@@ -131,3 +131,14 @@ class Chatty(Counter):
         print("from Python")
         os.write(1, b"from C\n")
         return super().reset(**options)
+
+
+class ThreeLives(Counter):
+    """Two steps a life, and 5 points a step."""
+
+    def __init__(self):
+        super().__init__(length=6, reward=5.0)
+
+    def step(self, action):
+        shown, *outcome, _ = super().step(action)
+        return shown % 2, *outcome, {"lives": 3 - self.time // 2}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from anps.errors import RunError, UsageError
 
 if TYPE_CHECKING:
+    from anps.labs.catalogue import lab
     from anps.runs.deploy import evaluate, load
     from anps.runs.process import configure
     from anps.runs.progress import Progress
@@ -29,6 +30,7 @@ __all__ = [
     "compare",
     "configure",
     "evaluate",
+    "lab",
     "load",
     "report",
     "resume",
@@ -46,6 +48,7 @@ _HOMES = {
     "compare": "studies.compare",
     "configure": "runs.process",
     "evaluate": "runs.deploy",
+    "lab": "labs.catalogue",
     "load": "runs.deploy",
     "report": "studies.report",
     "resume": "runs.start",

@@ -1,7 +1,8 @@
 """What the driver needs of an algorithm."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 
 from anps.envs.protocols import Transition
@@ -30,3 +31,27 @@ class Algorithm(Protocol):
 
     def deployed(self, state: Any, *, finished: bool) -> Agent:
         """The agent to evaluate and save."""
+
+
+class Wrapped(NamedTuple):
+    inner: Any
+    own: Any = None
+
+
+class Wrapper(eqx.Module):
+    """The base of an algorithm that watches another. Subclasses supply `update`."""
+
+    inner: Algorithm
+
+    @property
+    def settings(self) -> AlgorithmSettings:
+        return self.inner.settings
+
+    def init(self, spaces: Spaces, key: PRNGKeyArray) -> Wrapped:
+        return Wrapped(self.inner.init(spaces, key))
+
+    def behaviour(self, state: Wrapped) -> Agent:
+        return self.inner.behaviour(state.inner)
+
+    def deployed(self, state: Wrapped, *, finished: bool) -> Agent:
+        return self.inner.deployed(state.inner, finished=finished)

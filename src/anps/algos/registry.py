@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 
+from anps.algos.distance_monitor import DistanceMonitor
 from anps.algos.ppo import PPO
 from anps.algos.protocol import Algorithm
 from anps.algos.sv_ppo import SVPPO
@@ -18,7 +19,8 @@ _ALGORITHMS: dict[type[AlgorithmSettings], Callable[[Any], Algorithm]] = {
 
 
 def algorithm_for(settings: AlgorithmSettings) -> Algorithm:
-    return _ALGORITHMS[type(settings)](settings)
+    algorithm = _ALGORITHMS[type(settings)](settings)
+    return DistanceMonitor(algorithm) if settings.monitor_distance else algorithm
 
 
 def _register(schema: type[AlgorithmSettings]) -> None:

@@ -17,6 +17,7 @@ PerStep = Float[Array, "time envs"]
 
 # Observation elements in one forward pass: bounds memory for images, and suits the CPU's cache.
 _PASS_ELEMENTS = 2**19
+_LEAST_PASS = 128
 _DISTANCE_SAMPLES = 256
 
 
@@ -69,7 +70,7 @@ def _next_values(agent: Agent, rollout: Transition, values: PerStep) -> PerStep:
 
 def _per_step(function: Callable[[Transition], Array], rollout: Transition) -> PerStep:
     total = rollout.reward.size
-    largest = max(1, _PASS_ELEMENTS // math.prod(rollout.observation.shape[2:]))
+    largest = max(_LEAST_PASS, _PASS_ELEMENTS // math.prod(rollout.observation.shape[2:]))
     size = next(size for size in range(min(total, largest), 0, -1) if total % size == 0)
     passes = jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[2:]), rollout)
     return jax.lax.map(function, passes).reshape(rollout.reward.shape)

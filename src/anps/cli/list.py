@@ -5,6 +5,7 @@ from typing import Any
 
 from anps import presets
 from anps.cli.flags import Parser
+from anps.labs.catalogue import LABS
 from anps.settings.algorithms import ALGORITHM_SETTINGS
 
 
@@ -19,6 +20,7 @@ def run(text: str = "") -> dict[str, Any]:
 
     return {
         "algorithms": {name: schema.__doc__ for name, schema in ALGORITHM_SETTINGS.items()},
+        "labs": LABS,
         "families": presets.FAMILIES,
         "presets": presets.PRESETS,
         "environments": {
@@ -30,7 +32,7 @@ def run(text: str = "") -> dict[str, Any]:
 
 def describe(result: dict[str, Any]) -> str:
     lines = []
-    for title in ("algorithms", "families", "presets"):
+    for title in ("algorithms", "labs", "families", "presets"):
         lines += [title.capitalize(), *(f"  {k:<12}{v}" for k, v in result[title].items()), ""]
     for suite, ids in result["environments"].items():
         rows = textwrap.wrap("  ".join(ids) or "none", 96, break_on_hyphens=False)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import anps
-from anps.cli import compare, report, resume, train
+from anps.cli import compare, lab, report, resume, train
 from anps.cli import eval as eval_verb
 from anps.cli import list as list_verb
 from anps.cli.flags import Parser
@@ -24,6 +24,7 @@ _VERBS = {
     "eval": eval_verb,
     "compare": compare,
     "report": report,
+    "lab": lab,
     "list": list_verb,
 }
 
@@ -73,6 +74,7 @@ def _output_to_stderr() -> Iterator[None]:
     """Keep standard output for the result, whatever an environment or a C library prints."""
     handler = _LogHandler()
     logging.getLogger("anps").addHandler(handler)
+    logging.getLogger("anps").setLevel(logging.INFO)
     real_stdout = os.dup(1)
     os.dup2(2, 1)
     try:

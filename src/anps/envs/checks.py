@@ -1,12 +1,15 @@
-"""Checks on what a host environment returns, so that bad data never reaches a network."""
+"""Checks on how host environments are made, and on what they return."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 from jaxtyping import Shaped
 
-from anps.errors import RunError, describe
+from anps.errors import RunError, UsageError, describe
+
+_MOST_ENVS = 10_000
 
 
 class EnvFault(Exception):
@@ -16,6 +19,19 @@ class EnvFault(Exception):
 def fault_at(when: str, error: Exception) -> RunError:
     what = str(error) if isinstance(error, EnvFault) else f"raised {describe(error)}"
     return RunError(f"{when}, the environment {what}.")
+
+
+def check_count(count: int) -> None:
+    if count > _MOST_ENVS:
+        raise UsageError(f"num_envs is {count:,}; the limit for this suite is {_MOST_ENVS:,}.")
+
+
+def refuse_fixed(kwargs: Mapping[str, Any], fixed: Iterable[str]) -> None:
+    for key in sorted(kwargs.keys() & fixed):
+        raise UsageError(
+            f"env_kwargs can't set '{key}'. anps runs whole games with true scores, and has the "
+            "settings clip_rewards, end_on_life_loss, num_envs and seed."
+        )
 
 
 def shaped(value: Any, shape: tuple[int, ...], field: str) -> Any:

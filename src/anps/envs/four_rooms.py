@@ -76,6 +76,10 @@ class FourRooms:
         channels = jnp.broadcast_arrays(self._grid == "#", self._grid == "G", agent)
         return jnp.stack(channels, axis=-1).astype(jnp.uint8)
 
+    def locate(self, images: UInt8[Array, "*batch h w 3"]) -> Int[Array, "*batch"]:
+        """The states that `observe` would give these images for."""
+        return images[..., *self.cells.T, 2].argmax(axis=-1)
+
     def model(self, gamma: float = 0.99) -> MDP:
         """The same dynamics, without the time limit, over the states in `cells`."""
         is_state = np.eye(len(self.cells))
@@ -127,4 +131,4 @@ class FourRooms:
 
 
 def as_source(name: str, env: FourRooms) -> DeviceSource:
-    return DeviceSource(name, env.spaces, env.time_limit, env, "gridworld")
+    return DeviceSource(name, env.spaces, env.time_limit, env, suite_family="gridworld")

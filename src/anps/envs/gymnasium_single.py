@@ -18,7 +18,6 @@ from anps.envs.protocols import HostSource, Step
 from anps.envs.spaces import Spaces, storage_dtype, supported
 from anps.errors import UsageError, describe
 
-_MOST_ENVS = 10_000
 _STEP_FIELDS = ("observation", "reward", "terminated", "truncated", "info")
 
 
@@ -42,13 +41,16 @@ class SerialEnvs:
         reached = np.empty((self.num_envs, *self._shape), self._dtype)
         rewards = np.empty(self.num_envs)
         terminations, truncations = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
-        ended = []
+        ended, lives = [], None
         for index, env in enumerate(self._envs):
-            observation, reward, terminated, truncated, _ = checks.unpack(
+            observation, reward, terminated, truncated, info = checks.unpack(
                 env.step(actions[index]), "step", _STEP_FIELDS
             )
             reached[index] = checks.shaped(observation, self._shape, "an observation")
             rewards[index] = checks.scalar(reward, "reward")
+            if isinstance(info, dict) and isinstance(info.get("lives"), int | np.integer):
+                lives = np.full(self.num_envs, np.nan) if lives is None else lives
+                lives[index] = info["lives"]
             if terminated or truncated:
                 terminations[index], truncations[index] = bool(terminated), bool(truncated)
                 ended.append(index)
@@ -61,7 +63,7 @@ class SerialEnvs:
             for index in ended:
                 observations[index] = self._restart(index)
             checks.check_observations(observations, self._space)
-        return Step(rewards, terminations, truncations, reached, observations)
+        return Step(rewards, terminations, truncations, reached, observations, lives=lives)
 
     def close(self) -> None:
         for env in self._envs if self._owned else []:
@@ -77,7 +79,9 @@ def from_factory(name: str, make: Callable[[], gymnasium.Env], sample: gymnasium
     """A source that calls `make` for each environment. `sample`, one of them, is closed."""
     spaces, time_limit = _inspect(sample)
     close_quietly(sample)
-    return HostSource(name, spaces, time_limit, partial(_open_new, make, spaces), _check_limit)
+    return HostSource(
+        name, spaces, time_limit, partial(_open_new, make, spaces), checks.check_count
+    )
 
 
 def from_instance(name: str, env: gymnasium.Env) -> HostSource:
@@ -117,15 +121,10 @@ def _open_copies(env: gymnasium.Env, spaces: Spaces, count: int) -> SerialEnvs:
     return _open_new(partial(copy.deepcopy, env), spaces, count)
 
 
-def _check_limit(count: int) -> None:
-    if count > _MOST_ENVS:
-        raise UsageError(f"num_envs is {count:,}; the limit for Gymnasium is {_MOST_ENVS:,}.")
-
-
 def _check_copies(env: gymnasium.Env, count: int) -> None:
     if count == 1:
         return
-    _check_limit(count)
+    checks.check_count(count)
     advice = "Pass a function that makes a new environment each time, or leave num_envs unset."
     if isinstance(env.unwrapped, gymnasium.utils.EzPickle):
         raise UsageError(f"Copies of this environment would lose any changes made to it. {advice}")

@@ -1,4 +1,4 @@
-"""A user's Gymnasium vector environment, in any of its three reset modes."""
+"""A Gymnasium vector environment, in any of its three reset modes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
-from jaxtyping import Shaped
+from jaxtyping import Bool, Shaped
 
 from anps.envs import checks
 from anps.envs.protocols import HostSource, Step
@@ -15,19 +15,16 @@ from anps.errors import UsageError
 
 
 class VectorEnvs:
-    def __init__(self, env: VectorEnv, spaces: Spaces) -> None:
+    def __init__(self, env: VectorEnv, spaces: Spaces, mode: AutoresetMode | None = None) -> None:
         self.num_envs = env.num_envs
         self._env = env
         self._space = spaces.observation
-        self._mode = _reset_mode(env)
+        self._mode = mode or _reset_mode(env)
         self._awaiting_reset = np.zeros(env.num_envs, bool)
 
     def reset(self, seeds: Sequence[int]) -> Shaped[np.ndarray, "envs ..."]:
-        # Only Gymnasium's own two classes are sure to take a seed for each environment.
-        takes_list = isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
-        seed: Any = list(seeds) if takes_list else seeds[0]
         self._awaiting_reset = np.zeros(self.num_envs, bool)
-        return self._observations(self._env.reset(seed=seed)[0])
+        return self._observations(self._start(seeds)[0])
 
     def step(self, actions: Shaped[np.ndarray, "envs ..."]) -> Step:
         raw, reward, terminated, truncated, info = self._env.step(actions)
@@ -36,20 +33,32 @@ class VectorEnvs:
         terminated = self._column(terminated, bool, "terminations")
         truncated = self._column(truncated, bool, "truncations")
         checks.check_finite(reward, "reward")
-        ended = terminated | truncated
+        ended, filler = terminated | truncated, None
 
         if self._mode is AutoresetMode.NEXT_STEP:
             filler, self._awaiting_reset = self._awaiting_reset, ended
-            return Step(reward * ~filler, terminated, truncated, reached, observations, filler)
-        if ended.any() and self._mode is AutoresetMode.SAME_STEP:
+            reward *= ~filler
+        elif ended.any() and self._mode is AutoresetMode.SAME_STEP:
             finals = [info["final_obs"][i] if end else reached[i] for i, end in enumerate(ended)]
             reached = self._observations(finals)
         elif ended.any():
-            observations = self._observations(self._env.reset(options={"reset_mask": ended})[0])
-        return Step(reward, terminated, truncated, reached, observations)
+            observations = self._observations(self._restart(ended, reached))
+        lives = (
+            np.where(info.get("_lives", True), info["lives"], np.nan) if "lives" in info else None
+        )
+        return Step(reward, terminated, truncated, reached, observations, filler, lives)
 
     def close(self) -> None:
         """The environment is the user's to close."""
+
+    def _start(self, seeds: Sequence[int]) -> Any:
+        # Only Gymnasium's own two classes are sure to take a seed for each environment.
+        takes_list = isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
+        seed: Any = list(seeds) if takes_list else seeds[0]
+        return self._env.reset(seed=seed)
+
+    def _restart(self, ended: Bool[np.ndarray, " envs"], reached: np.ndarray) -> Any:
+        return self._env.reset(options={"reset_mask": ended})[0]
 
     def _observations(self, raw: Any) -> Shaped[np.ndarray, "envs ..."]:
         batch = np.array(raw, storage_dtype(self._space))

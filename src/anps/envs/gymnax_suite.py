@@ -12,13 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from gymnax.environments import spaces as gymnax_spaces
 from gymnax.environments.environment import Environment
-from jaxtyping import Array, Bool, PRNGKeyArray, PyTree, Shaped
+from jaxtyping import Array, PRNGKeyArray, PyTree, Shaped
 
 from anps.envs.protocols import DeviceSource, Step
+from anps.envs.restarts import restart_ended, strongly_typed
 from anps.envs.spaces import Spaces, storage_dtype, supported
 from anps.errors import UsageError, describe, suggest
-
-_made: dict[str, DeviceSource] = {}
 
 
 class GymnaxEnvs:
@@ -37,14 +36,14 @@ class GymnaxEnvs:
 
     def reset(self, keys: PRNGKeyArray) -> tuple[PyTree, Shaped[Array, "envs ..."]]:
         observation, state = jax.vmap(lambda key: self._env.reset(key, self._params))(keys)
-        return _strongly_typed(state), self._stored(observation)
+        return strongly_typed(state), self._stored(observation)
 
     def step(
         self, keys: PRNGKeyArray, state: PyTree, actions: Shaped[Array, "envs ..."]
     ) -> tuple[PyTree, Step]:
         advance = self._step_plain if self._is_plain else self._step_custom
         state, step = advance(keys, state, actions)
-        return _strongly_typed(state), step
+        return strongly_typed(state), step
 
     def check(self) -> None:
         """Raise now what would otherwise fail, or quietly mislead, in compiled training."""
@@ -75,13 +74,12 @@ class GymnaxEnvs:
         reached, state, *signals = jax.vmap(advance)(keys, state, actions)
         step = self._as_step(*signals, reached, reached)
         ended = step.terminated | step.truncated
-        going_on = (_strongly_typed(state), step.observation)
+        going_on = (strongly_typed(state), step.observation)
 
-        def restart() -> tuple[PyTree, Array]:
-            fresh = self.reset(jax.vmap(lambda key: jax.random.split(key)[1])(keys))
-            return jax.tree.map(lambda new, old: _where(ended, new, old), fresh, going_on)
+        def reset(keys: PRNGKeyArray) -> tuple[PyTree, Array]:
+            return self.reset(jax.vmap(lambda key: jax.random.split(key)[1])(keys))
 
-        state, observation = jax.lax.cond(ended.any(), restart, lambda: going_on)
+        state, observation = restart_ended(reset, keys, ended, going_on)
         return state, step._replace(observation=observation)
 
     def _step_custom(
@@ -114,19 +112,11 @@ class GymnaxEnvs:
         return observations.reshape(-1, *(space.shape or ())).astype(dtype)
 
 
-def from_id(name: str, kwargs: Mapping[str, Any]) -> DeviceSource:
+def from_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> DeviceSource:
     """Keywords that name a field of the environment's parameters set it; the rest construct it."""
-    env_id = name.removeprefix("gymnax/")
-    if env_id not in gymnax.registered_envs:
-        hint = suggest(name, registered_ids())
-        raise UsageError(f"gymnax has no environment '{env_id}'.{hint}")
-    # The same object for the same request, so that a second run compiles nothing.
-    request = f"{name} {sorted(kwargs.items())}"
-    if request not in _made or any(np.size(value) > 1 for value in kwargs.values()):
-        fields = _parameter_names(gymnax.make(env_id)[1])
-        env, _ = gymnax.make(env_id, **{key: kwargs[key] for key in kwargs.keys() - fields})
-        _made[request] = from_instance(name, env, {key: kwargs[key] for key in fields & {*kwargs}})
-    return _made[request]
+    fields = _parameter_names(gymnax.make(env_id)[1])
+    env, _ = gymnax.make(env_id, **{key: kwargs[key] for key in kwargs.keys() - fields})
+    return from_instance(name, env, {key: kwargs[key] for key in fields & {*kwargs}})
 
 
 def from_instance(
@@ -147,11 +137,11 @@ def from_instance(
     while hasattr(env, "_env"):  # Through gymnax's wrappers.
         env = env._env
     family = "minatar" if _is_minatar(env) else None
-    return DeviceSource(name, spaces, time_limit, adapter, family)
+    return DeviceSource(name, spaces, time_limit, adapter, suite_family=family)
 
 
 def registered_ids() -> list[str]:
-    return [f"gymnax/{env_id}" for env_id in gymnax.registered_envs]
+    return list(gymnax.registered_envs)
 
 
 def _is_minatar(env: Any) -> bool:
@@ -171,12 +161,3 @@ def _convert(space: Any) -> Any:
         low, high = (np.broadcast_to(np.asarray(x, dtype), shape) for x in (space.low, space.high))
         return gymnasium.spaces.Box(low, high, shape, dtype)
     return space
-
-
-def _where(flags: Bool[Array, " envs"], chosen: Array, otherwise: Array) -> Array:
-    return jnp.where(flags.reshape(-1, *[1] * (chosen.ndim - 1)), chosen, otherwise)
-
-
-def _strongly_typed(tree: PyTree) -> PyTree:
-    """Fix the types of Python scalars, as a checkpoint does, so resuming runs the same code."""
-    return jax.tree.map(lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, tree)

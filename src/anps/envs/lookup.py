@@ -1,18 +1,16 @@
 """From whatever the user calls an environment to a `Source`."""
 
-import importlib.util
 from collections.abc import Callable, Mapping
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from anps.envs import four_rooms, gymnasium_single, gymnasium_vector, user_code
+from anps.envs import brax_suite, four_rooms, gymnasium_single, gymnasium_vector, user_code
 from anps.envs.gymnasium_make import make_registered
-from anps.envs.imports import deferring
 from anps.envs.protocols import Source
+from anps.envs.suites import SUITES
 from anps.errors import UsageError, describe, missing_extra, suggest
 
 
@@ -36,10 +34,9 @@ def is_python_object(name: str) -> bool:
 
 def known_ids() -> dict[str, list[str]]:
     """The ids of each installed suite."""
-    suites = {"anps": [four_rooms.NAME], "Gymnasium": sorted(gymnasium.registry)}
-    if importlib.util.find_spec("gymnax"):
-        suites["gymnax"] = _gymnax().registered_ids()
-    return suites
+    prefixed = {prefix: suite.ids() for prefix, suite in SUITES.items() if suite.is_installed}
+    bare = sorted(gymnasium.registry.keys() - {*prefixed.get("ALE", [])})
+    return {"anps": [four_rooms.NAME], "Gymnasium": bare} | prefixed
 
 
 def _from_text(name: str, kwargs: Mapping[str, Any]) -> Source:
@@ -50,8 +47,9 @@ def _from_text(name: str, kwargs: Mapping[str, Any]) -> Source:
         )
     if name == four_rooms.NAME:
         return _from_object(name, four_rooms.FourRooms, kwargs)
-    if name.startswith("gymnax/"):
-        return _gymnax().from_id(name, kwargs)
+    prefix, slash, _ = name.partition("/")
+    if slash and prefix in SUITES and ":" not in name:
+        return SUITES[prefix].find(name, kwargs)
     if name.endswith(".py"):
         raise UsageError(f"Name the class or function in the file too, as in {name}:MyEnv.")
     if ":" not in name:
@@ -81,6 +79,8 @@ def _from_gymnasium_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> Sou
         )
         if env_id.endswith("-MinAtar"):
             hint = f" Did you mean 'gymnax/{env_id}'?"
+        if "NoFrameskip" in env_id:
+            hint = f" Did you mean 'ALE/{env_id.partition('NoFrameskip')[0]}-v5'?"
         raise UsageError(f"There is no environment '{env_id}'.{hint}") from None
     # By its spec, not its id: a worker process lacks the ids that the user has registered.
     assert sample.unwrapped.spec is not None
@@ -96,7 +96,7 @@ def _from_object(name: str, thing: Any, kwargs: Mapping[str, Any]) -> Source:
 
 def _from_factory(name: str, make: Callable[[], Any]) -> Source:
     made = make()
-    if not isinstance(made, gymnasium.Env):
+    if isinstance(made, VectorEnv) or not isinstance(made, gymnasium.Env):
         return _from_instance(name, made, {})
     second = make()
     if second.unwrapped is made.unwrapped:  # As with `lambda: env`.
@@ -108,7 +108,14 @@ def _from_factory(name: str, make: Callable[[], Any]) -> Source:
 def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:
     env, params = env if isinstance(env, tuple) and len(env) == 2 else (env, None)
     if hasattr(env, "step_env"):
-        return _gymnax().from_instance(name, env, kwargs, params)
+        return SUITES["gymnax"].adapter().from_instance(name, env, kwargs, params)
+    if hasattr(env, "action_size") and not hasattr(env, "action_space"):
+        return brax_suite.from_instance(name, env, kwargs)
+    if hasattr(env, "all_env_ids"):
+        raise UsageError(
+            "A pool that has been made can't be seeded again. Pass its id, such as "
+            "'envpool/Hopper-v5', and its arguments as env_kwargs."
+        )
     if not isinstance(env, gymnasium.Env | VectorEnv | four_rooms.FourRooms):
         raise UsageError(
             f"{name} gives a {type(env).__name__}, which is not an environment. "
@@ -121,10 +128,3 @@ def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:
     if isinstance(env, VectorEnv):
         return gymnasium_vector.from_vector(name, env)
     return gymnasium_single.from_instance(name, env)
-
-
-def _gymnax() -> ModuleType:
-    if not importlib.util.find_spec("gymnax"):
-        raise missing_extra("A gymnax environment", "gymnax")
-    with deferring("seaborn"):  # With pandas and SciPy, it takes a second and 100 MB.
-        return importlib.import_module("anps.envs.gymnax_suite")

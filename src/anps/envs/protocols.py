@@ -1,7 +1,7 @@
 """What the collectors need of an environment, whatever suite it comes from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from gymnasium.spaces import Discrete
@@ -23,6 +23,8 @@ class Step(NamedTuple):
     """What to act on now: the start of a new episode where one ended."""
     filler: Any = None
     """Host only: where the environment ignored the action and reset, which is no transition."""
+    lives: Any = None
+    """Host only: the lives left after the action, and NaN where the game did not say."""
 
 
 class Transition(NamedTuple):
@@ -78,10 +80,13 @@ class Source:
     name: str
     spaces: Spaces
     time_limit: int | None
+    suite_family: str | None = field(default=None, kw_only=True)
 
     @property
     def family(self) -> str:
         """Which preset suits it."""
+        if self.suite_family:
+            return self.suite_family
         if is_image(self.spaces.observation):
             return "pixels"
         if not isinstance(self.spaces.action, Discrete):
@@ -92,11 +97,6 @@ class Source:
 @dataclass(frozen=True)
 class DeviceSource(Source):
     env: DeviceEnv
-    suite_family: str | None = None
-
-    @property
-    def family(self) -> str:
-        return self.suite_family or super().family
 
 
 @dataclass(frozen=True)

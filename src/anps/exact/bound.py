@@ -8,10 +8,15 @@ from anps.exact.mdp import MDP, Table
 
 
 class Improvement(NamedTuple):
-    """With d′ the next policy's occupancy, q the critic, and μ the critic's training data."""
+    """With d′ the next policy's occupancy, q the critic, and μ the critic's training data.
 
+    No critic is trained on the time after an episode's end, so d′ leaves that time out.
+    """
+
+    horizon: float
+    """The discounted length of the next policy's episodes: 1 / (1 − γ) if they never end."""
     actual: float
-    """(1 − γ)·(J(π′) − J(π)). It equals `promised + surprise`."""
+    """(J(π′) − J(π)) / horizon. It equals `promised + surprise`."""
     promised: float
     """E_d′[q − V^π]."""
     surprise: float
@@ -31,9 +36,13 @@ class Improvement(NamedTuple):
 
 def improvement(mdp: MDP, policy: Table, next_policy: Table, q: Table, data: Table) -> Improvement:
     """`q` estimates the action values of `policy`, and was fitted on the distribution `data`."""
-    visits, error = mdp.occupancy(next_policy), mdp.action_values(policy) - q
+    goes_on = ~mdp.is_terminal[:, None]
+    time = goes_on * mdp.occupancy(next_policy) / (1 - mdp.gamma)
+    horizon = float(time.sum())
+    visits, error = time / horizon, goes_on * (mdp.action_values(policy) - q)
     return Improvement(
-        actual=(1 - mdp.gamma) * (mdp.start_value(next_policy) - mdp.start_value(policy)),
+        horizon=horizon,
+        actual=(mdp.start_value(next_policy) - mdp.start_value(policy)) / horizon,
         promised=float((visits * (q - mdp.values(policy)[:, None])).sum()),
         surprise=float((visits * error).sum()),
         training_error=float((data * np.abs(error)).sum()),

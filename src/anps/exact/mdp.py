@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from anps.errors import UsageError
 
@@ -30,6 +30,11 @@ class MDP:
                 raise UsageError(f"{name} must hold probabilities that sum to 1.")
         if not 0 <= self.gamma < 1:
             raise UsageError("gamma must be at least 0 and under 1.")
+
+    @property
+    def is_terminal(self) -> Bool[np.ndarray, " states"]:
+        stays = np.einsum("sas->sa", self.transitions) == 1
+        return (stays & (self.rewards == 0)).all(axis=1)
 
     def uniform_policy(self) -> Table:
         return np.full(self.rewards.shape, 1 / self.rewards.shape[1])

@@ -89,6 +89,10 @@ class CategoricalHead(eqx.Module):
     def noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "... actions"]:
         return jax.random.gumbel(key, (*shape, len(self.logits.bias)), jnp.float32)
 
+    def describe(self, actions: Int[Array, " batch"]) -> Float[Array, "batch actions"]:
+        """Actions as a network's inputs."""
+        return jax.nn.one_hot(actions, len(self.logits.bias), dtype=jnp.float32)
+
 
 class GaussianHead(eqx.Module):
     mean: Dense
@@ -99,6 +103,9 @@ class GaussianHead(eqx.Module):
 
     def noise(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "... size"]:
         return jax.random.normal(key, (*shape, len(self.log_std)), jnp.float32)
+
+    def describe(self, actions: Float[Array, "batch size"]) -> Float[Array, "batch size"]:
+        return actions
 
 
 def head_for(

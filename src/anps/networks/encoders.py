@@ -1,4 +1,4 @@
-"""From a batch of raw observations to a network's float inputs."""
+"""From a batch of raw observations to a network's inputs: floats, or an image's bytes."""
 
 import math
 from typing import Self
@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from gymnasium.spaces import Box, Discrete
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Float, Int, Real, Shaped
 
 from anps.envs.spaces import has_channels_first, is_image
 from anps.maths.statistics import Moments, initial_moments, standardize, update_moments
@@ -17,7 +17,7 @@ class Encoder(eqx.Module):
     shape: tuple[int, ...] = eqx.field(static=True)
     """Of one encoded observation."""
 
-    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Float[Array, "batch ..."]:
+    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Real[Array, "batch ..."]:
         raise NotImplementedError
 
     def adapted_to(self, observations: Shaped[Array, "batch ..."]) -> Self:
@@ -54,10 +54,13 @@ class Image(Encoder):
     channels_first: bool = eqx.field(static=True)
     brightest: float = eqx.field(static=True)
 
-    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Float[Array, "batch h w c"]:
+    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Real[Array, "batch h w c"]:
         if self.channels_first:
             observations = jnp.moveaxis(observations, 1, -1)
-        return observations.reshape(-1, *self.shape).astype(jnp.float32) / self.brightest
+        images = observations.reshape(-1, *self.shape)
+        if images.dtype == jnp.uint8 and self.brightest == 255:
+            return images
+        return images.astype(jnp.float32) / self.brightest
 
 
 def encoder_for(space: Box | Discrete, *, normalize: bool) -> Encoder:

@@ -10,6 +10,8 @@ FAMILIES = {
     "continuous": "vector or Discrete observations, Box actions",
     "pixels": "image observations",
     "minatar": "gymnax's MinAtar games",
+    "atari": "Atari games, from ALE or EnvPool",
+    "brax": "Brax and MuJoCo Playground",
     "gridworld": "anps/FourRooms, with any layout",
 }
 PRESETS = {

@@ -35,14 +35,14 @@ def render_page(
     context = {"title": title, "colours": colours, "sections": sections, "frame": charts}
     if comparison:
         context |= _comparison_context(comparison)
-    return _template().render(context).encode(errors="replace")
+    return template("page.html").render(context).encode(errors="replace")
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("anps.reports")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def _comparison_context(comparison: "Comparison") -> dict[str, Any]:

@@ -13,8 +13,8 @@ def overall_table(comparison: Comparison) -> Table:
     return [
         {
             "Arm": arm.name,
-            f"Interquartile mean, {baseline} = 1": _interval(arm.iqm),
-            f"Chance of beating {baseline}": _interval(arm.improvement),
+            f"Interquartile mean, {baseline} = 1": interval(arm.iqm),
+            f"Chance of beating {baseline}": interval(arm.improvement),
         }
         for arm in comparison.arms
     ]
@@ -46,7 +46,7 @@ def findings(comparison: Comparison) -> list[str]:
     return sentences
 
 
-def _interval(estimate: Estimate | None) -> str:
+def interval(estimate: Estimate | None) -> str:
     if estimate is None:
         return ""
     bounds = "" if estimate.low is None else f" ({estimate.low:.2f} to {estimate.high:.2f})"

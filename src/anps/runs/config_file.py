@@ -13,7 +13,10 @@ from anps.runs.formats import FORMAT_VERSION, require_known_format
 from anps.settings.files import read_toml
 from anps.settings.resolve import Config
 
-_LIBRARIES = ("anps", "jax", "jaxlib", "equinox", "optax", "numpy", "gymnasium", "gymnax", "mujoco")
+_LIBRARIES = (
+    *("anps", "jax", "jaxlib", "equinox", "optax", "numpy", "gymnasium"),
+    *("ale-py", "brax", "envpool", "gymnax", "mujoco", "playground"),
+)
 
 
 def config_text(config: Config) -> bytes:

@@ -14,9 +14,9 @@ import jax
 
 from anps.envs.protocols import HostSource, Source
 from anps.errors import RunError, UsageError
+from anps.machine import usable_cores
 from anps.runs.job import Job
 from anps.runs.one_seed import train_seed
-from anps.runs.process import usable_cores
 from anps.runs.progress import Callback, Progress
 from anps.runs.results import Run
 from anps.runs.worker import Worker

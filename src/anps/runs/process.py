@@ -42,12 +42,6 @@ def is_configured() -> bool:
     return not jax.config.values["jax_cpu_enable_async_dispatch"]
 
 
-def usable_cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
-
-
 def hangups() -> list[signal.Signals]:
     """SIGHUP, sent when the terminal closes, unless `nohup` has asked for it to be ignored."""
     number = getattr(signal, "SIGHUP", None)

@@ -41,6 +41,12 @@ class AlgorithmSettings(NetworkSettings):
     """Environments stepped side by side."""
     rollout_steps: Count = 128
     """Steps of each environment in a round."""
+    clip_rewards: bool = False
+    """Learn from rewards limited to ±1. Logged returns stay the true ones."""
+    end_on_life_loss: bool = False
+    """Learn as if each fall in `info["lives"]` ended an episode. Logs count whole games."""
+    monitor_distance: bool = False
+    """Estimate how far the training data was from each new policy's, as `occupancy_distance`."""
 
     @property
     def round_steps(self) -> int:

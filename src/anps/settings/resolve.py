@@ -43,6 +43,9 @@ class Config:
     def with_run(self, **changes: Any) -> Self:
         return replace(self, run=RunSettings.parse(dict(self.run) | changes))
 
+    def with_algorithm(self, **changes: Any) -> Self:
+        return replace(self, algorithm=self.algorithm.parse(dict(self.algorithm) | changes))
+
 
 def merge(
     from_file: Mapping[str, Any], given: Mapping[str, Any], family: str | None = None

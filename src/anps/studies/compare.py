@@ -127,11 +127,15 @@ class PlannedStudy:
 
 
 def _require_same_settings(job: Job) -> None:
-    if job.store.path and job.store.has(CONFIG):
-        found = read_toml(job.store.path / CONFIG)
-        for name, wanted in tomllib.loads(config_text(job.config).decode()).items():
-            if name != "versions" and found.get(name) != wanted:
-                raise UsageError(
-                    f"{job.store.path} was trained with {name} = {found.get(name)}, and this "
-                    f"study asks for {wanted}. Choose another folder."
-                )
+    if not (job.store.path and job.store.has(CONFIG)):
+        return
+    found = read_toml(job.store.path / CONFIG)
+    # A run from before a setting existed behaved as its default does.
+    fields = type(job.config.algorithm).model_fields
+    found = {name: field.default for name, field in fields.items()} | found
+    for name, wanted in tomllib.loads(config_text(job.config).decode()).items():
+        if name != "versions" and found.get(name) != wanted:
+            raise UsageError(
+                f"{job.store.path} was trained with {name} = {found.get(name)}, and this "
+                f"study asks for {wanted}. Choose another folder."
+            )

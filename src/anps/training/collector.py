@@ -68,6 +68,8 @@ def learn(
     progress: Float[Array, ""],
     key: PRNGKeyArray,
 ) -> tuple[PyTree, Metrics]:
+    if algorithm.settings.clip_rewards:
+        rollout = rollout._replace(reward=jnp.clip(rollout.reward, -1, 1))
     state, metrics = algorithm.update(state, rollout, progress, key)
     leaves = jax.tree.leaves(algorithm.behaviour(state))
     is_finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in leaves])).all()

@@ -8,7 +8,12 @@ import jax
 from jaxtyping import PyTree
 
 # Set for each function rather than globally, so the importing program is left as it was.
-jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # This pass would remove the barriers that `vmap_in_lanes` sets, before fusion has met them.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+}
+jit = partial(jax.jit, compiler_options=_OPTIONS)
 
 
 def bind(function: Callable[..., Any], first: PyTree) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from anps.algos.protocol import Algorithm
 from anps.algos.registry import algorithm_for
 from anps.envs.protocols import DeviceSource, HostSource, Source
 from anps.errors import RunError
@@ -36,9 +37,9 @@ class Chunk(NamedTuple):
 
 
 class Driver:
-    def __init__(self, config: Config, source: Source) -> None:
+    def __init__(self, config: Config, source: Source, algorithm: Algorithm | None = None) -> None:
         self._config = config
-        self._algorithm = algorithm_for(config.algorithm)
+        self._algorithm = algorithm or algorithm_for(config.algorithm)
         self._shares_envs = isinstance(source, HostSource) and bool(source.ready_made)
         run = config.run
         evaluation = EvalSettings(

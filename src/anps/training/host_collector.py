@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,6 +13,7 @@ from anps.algos.protocol import Algorithm, Metrics
 from anps.envs.checks import fault_at
 from anps.envs.protocols import HostEnv, Transition
 from anps.envs.spaces import Spaces, action_decoder
+from anps.errors import UsageError
 from anps.networks.agent import Agent
 from anps.training.collector import Columns, OpenEpisodes, TrainState, learn
 from anps.training.compiled import bind, jit
@@ -41,6 +43,7 @@ class HostCollector:
 
     def interrupt_episodes(self) -> None:
         self._observation: np.ndarray | None = None
+        self._lives = np.full(self._env.num_envs, np.nan)
         self._episodes = OpenEpisodes(np.zeros(self._env.num_envs), np.zeros(self._env.num_envs))
 
     def close(self) -> None:
@@ -48,22 +51,24 @@ class HostCollector:
 
     def collect(self, agent: Agent, key: PRNGKeyArray, steps_done: int) -> tuple[Transition, dict]:
         steps = self._algorithm.settings.rollout_steps
-        taken, is_real = self._play(agent, key, steps_done)
+        taken, is_real, lives = self._play(agent, key, steps_done)
         with np.errstate(invalid="ignore"):  # No finished episode: a mean of NaN.
             self._episodes, metrics = self._episodes.add(
                 taken.reward, is_real.astype(float), taken.ended & is_real
             )
+        if self._algorithm.settings.end_on_life_loss:
+            taken = self._with_life_losses(taken, lives)
         rollout = taken if is_real.all() else _without_fillers(taken, is_real, steps)
         return rollout._replace(reward=rollout.reward.astype(np.float32)), metrics
 
     def _play(
         self, agent: Agent, key: PRNGKeyArray, steps_done: int
-    ) -> tuple[Transition, Bool[np.ndarray, "time envs"]]:
+    ) -> tuple[Transition, Bool[np.ndarray, "time envs"], list[Any]]:
         """Step until every environment has made a rollout's worth of real transitions."""
         env, steps = self._env, self._algorithm.settings.rollout_steps
         act = bind(Agent.act, agent)
         transitions: list[Transition] = []
-        fillers, skipped, most_skipped = [], 0, 0
+        fillers, lives, skipped, most_skipped = [], [], 0, 0
         observation = self._observation
         try:
             if observation is None:
@@ -74,6 +79,7 @@ class HostCollector:
                 step = env.step(self._decode(action))
                 transitions.append(Transition.of(observation, action, log_prob, step))
                 observation = step.observation
+                lives.append(step.lives)
                 if step.filler is not None:
                     fillers.append(step.filler)
                     skipped = skipped + step.filler
@@ -85,7 +91,17 @@ class HostCollector:
             raise fault_at(f"At step {step_number:,}", error) from error
         self._observation = observation
         taken = Transition(*map(np.array, zip(*transitions, strict=True)))
-        return taken, ~np.array(fillers) if fillers else np.ones(taken.reward.shape, bool)
+        return taken, ~np.array(fillers) if fillers else np.ones(taken.reward.shape, bool), lives
+
+    def _with_life_losses(self, taken: Transition, lives: list[Any]) -> Transition:
+        if all(each is None for each in lives):
+            raise UsageError('end_on_life_loss needs an environment that gives info["lives"].')
+        unknown = np.full(self._env.num_envs, np.nan)
+        counts = np.array([unknown if each is None else each for each in lives])
+        # A game's last count says nothing of the next game's first.
+        before = np.vstack([self._lives, np.where(taken.ended, np.nan, counts)])
+        self._lives = before[-1]
+        return taken._replace(terminated=taken.terminated | (counts < before[:-1]))
 
 
 def _without_fillers(

@@ -1,0 +1,1 @@
+"""Experiments against exact answers."""

@@ -1,0 +1,46 @@
+"""What every lab returns, and the page that it leaves in its folder."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from anps.reports.page import template
+from anps.reports.tables import Table, as_text
+from anps.runs.store import REPORT, Folder
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class LabResult:
+    path: Path
+    tables: dict[str, Table]
+    notes: list[str]
+    figures: list[Path]
+    data: dict[str, Any]
+    """The numbers behind the tables."""
+
+    @property
+    def text(self) -> str:
+        tables = [f"{title}\n{as_text(table)}" for title, table in self.tables.items()]
+        return "\n".join([*tables, *self.notes])
+
+
+def publish(
+    folder: Folder,
+    title: str,
+    tables: dict[str, Table],
+    notes: list[str],
+    figures: dict[str, "Figure"],
+    data: dict[str, Any],
+) -> LabResult:
+    files = [folder.path / f"{name}.png" for name in figures]
+    for file, figure in zip(files, figures.values(), strict=True):
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=110)
+        folder.write(file.name, image.getvalue())
+    page = template("lab.html").render(title=title, tables=tables, notes=notes, figures=files)
+    folder.write(REPORT, page.encode())
+    return LabResult(folder.path, tables, notes, files, data)

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from tables import markdown, publish
+from tables import publish_rows
 
 import anps
 
@@ -49,7 +49,7 @@ def main() -> None:
             rows.append(row | {"Target": task.target} | scores)
             print(*rows[-1].values(), sep="  ", flush=True)
     if arguments.publish:
-        publish("learning", markdown(rows))
+        publish_rows("learning", rows)
 
 
 def _scores(task: Task, algo: str) -> str:

@@ -17,6 +17,7 @@ _RUNNERS = {
     "sb3": "baselines",
     "sbx": "baselines",
     "rejax": "rejax",
+    "brax": "brax",
 }
 
 

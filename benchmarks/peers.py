@@ -11,11 +11,15 @@ _BASELINES = [
     "sbx-rl==0.28.0",
     "gymnasium[mujoco]",
     "mujoco==3.17.0",
+    "ale-py==0.12.1",
+    "opencv-python-headless",
 ]
 _ENVIRONMENTS = {
     "sb3": ("baselines", _BASELINES),
     "sbx": ("baselines", _BASELINES),
     "rejax": ("rejax", ["rejax==0.1.3", "gymnax==0.0.9"]),
+    # Its trainer calls a function that JAX 0.10 removed.
+    "brax": ("brax", ["brax==0.14.2", "jax==0.9.2", "mujoco==3.17.0", "mujoco-mjx==3.17.0"]),
 }
 
 

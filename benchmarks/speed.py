@@ -9,10 +9,15 @@ from pathlib import Path
 from statistics import fmean, median
 
 from measure import Measurement, measure
-from tables import markdown, publish
+from tables import markdown, publish_rows
 from workloads import WORKLOADS, Work
 
-_NAMES = {"ppo": "anps ppo", "sv-ppo": "anps sv-ppo", "sb3": "SB3", "sbx": "SBX", "rejax": "rejax"}
+_NAMES = {
+    "ppo": "anps ppo",
+    "sv-ppo": "anps sv-ppo",
+    "sb3": "SB3",
+    "sbx": "SBX",
+}
 
 
 def main() -> None:
@@ -36,7 +41,7 @@ def main() -> None:
         if rows:
             print(markdown(rows))
         if rows and arguments.publish:
-            publish(name, markdown(rows))
+            publish_rows(name, rows)
 
 
 def _race(work: Work, repeats: int) -> dict[str, list[Measurement]]:
@@ -56,7 +61,7 @@ def _race(work: Work, repeats: int) -> dict[str, list[Measurement]]:
 def _best_cores(peer: str, work: Work, everything: list[int]) -> list[int]:
     """Small networks often run faster on one core than on several."""
     round_steps = work.num_envs * work.rollout_steps
-    brief = replace(work, steps=work.steps // 8 // round_steps * round_steps)
+    brief = replace(work, steps=max(4, work.steps // 8 // round_steps) * round_steps)
     with tempfile.TemporaryDirectory() as cache:
         return max(
             (everything[:1], everything),
@@ -70,7 +75,7 @@ def _ratio_row(work: Work, warm: dict[str, list[Measurement]]) -> dict[str, str]
     peer = max(work.peers, key=speed.__getitem__)
     return {
         "Work": _title(work),
-        "Faster peer": _NAMES[peer],
+        "Faster peer": _NAMES.get(peer, peer),
         "Target": f"{work.target:g}×",
         "ppo, steady": f"{speed['ppo'] / speed[peer]:.2f}×",
         "sv-ppo, steady": f"{speed['sv-ppo'] / speed[peer]:.2f}×",
@@ -83,8 +88,8 @@ def _detail_row(work: Work, library: str, cold: Measurement, *warm: Measurement)
     speeds = [run.steps_per_second / 1000 for run in warm]
     return {
         "Work": _title(work),
-        "Library": _NAMES[library],
-        "Steady, k steps/s": f"{median(speeds):.1f} ({min(speeds):.1f}–{max(speeds):.1f})",
+        "Library": _NAMES.get(library, library),
+        "Steady, k steps/s": f"{median(speeds):.3g} ({min(speeds):.3g}–{max(speeds):.3g})",
         "Cold, s": f"{cold.process_seconds:.1f}",
         "Warm, s": f"{median(run.process_seconds for run in warm):.1f}",
         "Peak MB": f"{max(run.peak_megabytes for run in (cold, *warm)):.0f}",

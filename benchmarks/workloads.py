@@ -43,4 +43,8 @@ WORKLOADS = {
     "gymnax-cartpole-8": replace(_CARTPOLE, steps=512_000, seeds=8, target=1.7),
     "breakout": _BREAKOUT,
     "breakout-8": replace(_BREAKOUT, steps=245_760, seeds=8, target=1.7),
+    "atari": Work(
+        "ALE/Pong-v5", 10_240, 8, 128, 4, 4, ("sb3",), 1.5, 1, (512,), "relu", 2.5e-4, 0.01
+    ),
+    "brax": Work("brax/hopper", 409_600, 2048, 10, 4, 32, ("brax",), 1, hidden=(256, 256)),
 }

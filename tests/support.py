@@ -28,12 +28,12 @@ def rollouts(env, count=3, steps=7, num_envs=2, env_kwargs=None, **settings):
     algorithm = algorithm_for(settings)
     agent = algorithm.init(source.spaces, KEY).agent
     if isinstance(source, DeviceSource):
-        envs = jit(start_envs, static_argnums=(0, 1))(source.env, num_envs, KEY)
+        envs = jit(start_envs, static_argnums=(0, 2))(source.env, agent, num_envs, KEY)
         for _ in range(count):
             envs, *result = jit(collect, static_argnums=(0, 3))(source.env, agent, envs, steps, KEY)
             yield jax.device_get(result)
     else:
-        collector = HostCollector(source.open(num_envs), source.spaces, algorithm)
+        collector = HostCollector(source.open(num_envs, 1), source.spaces, algorithm)
         for _ in range(count):
             yield collector.collect(agent, KEY, 0)
 

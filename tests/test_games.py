@@ -66,7 +66,7 @@ def test_an_atari_time_limit_truncates_with_the_final_frames():
 
 def test_sticky_actions_follow_the_id_unless_set():
     def frames(seed, **kwargs):
-        game = find("ALE/Pong-v5", {"noop_max": 0, **kwargs}).open(1)
+        game = find("ALE/Pong-v5", {"noop_max": 0, **kwargs}).open(1, None)
         game.reset([seed])
         return np.array([game.step(np.array([2 + t // 2 % 2])).observation for t in range(60)])
 

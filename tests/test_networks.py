@@ -9,11 +9,12 @@ from gymnasium.spaces import Box, Discrete
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from anps.envs.spaces import Spaces, action_decoder, is_image
+from anps.envs.actions import action_decoder
+from anps.envs.spaces import Spaces, is_image
 from anps.networks.agent import build_agent
 from anps.networks.convolution import by_windows, by_xla
 from anps.networks.distributions import Categorical, Gaussian
-from anps.networks.encoders import encoder_for
+from anps.networks.encoders import encoders_for
 from anps.networks.layers import Dense
 from anps.settings.algorithms import NetworkSettings
 
@@ -78,7 +79,7 @@ def test_changing_the_critics_unit_changes_no_value():
     ],
 )
 def test_image_layouts(shape, encoded):
-    encoder = encoder_for(Box(0, 255, shape, np.uint8), normalize=True)
+    (encoder,) = encoders_for(Spaces(Box(0, 255, shape, np.uint8), Discrete(2)), normalize=True)
     output = encoder(jnp.full((1, *shape), 255, jnp.uint8))
     assert output.shape == (1, *encoded)
     layer = Dense(output.size, 1, KEY)
@@ -102,6 +103,6 @@ def test_what_is_not_an_image():
     ],
 )
 def test_box_actions_are_scaled_into_the_space(space, expected):
-    action = action_decoder(space)(np.array([[-5, 0, 0.5]], np.float32))[0]
+    action = action_decoder(Spaces(space, space))(np.array([[-5, 0, 0.5]], np.float32))[0]
     assert space.contains(action)
     assert action.tolist() == expected

@@ -10,7 +10,7 @@ import pytest
 from support import ROUND, SMALL, TOYS, StopAt, command, finish, flags, start, wait_until
 
 import anps
-from anps.runs.process import usable_cores
+from anps.machine import usable_cores
 
 needs_two_cores = pytest.mark.skipif(len(usable_cores()) < 2, reason="seeds share one process")
 

@@ -34,7 +34,7 @@ def test_committing_every_round_is_ppo(env):
 @pytest.mark.parametrize("env", ["Pendulum-v1", BrightSide], ids=["normaliser", "shared torso"])
 def test_the_target_stands_still_between_commits(env):
     driver, chunks = states_by_round(env, 7, commit_every=3)
-    encoder = driver.deployed(chunks[0].state, 1).encoder
+    encoder = driver.deployed(chunks[0].state, 1).encoders[0]
     probes = jax.random.uniform(jax.random.key(0), (8, *encoder.shape))
 
     def outputs(agent):
@@ -97,7 +97,8 @@ def test_a_truncated_step_bootstraps_from_where_it_really_ended():
 def verdicts(differences, **settings):
     state, letters = initial_gate(), ""
     for difference in differences:
-        state, verdict = ask_gate(state, jnp.float32(difference), SVPPOSettings(**settings))
+        metrics = {"value_difference": jnp.float32(difference)}
+        state, verdict = ask_gate(state, metrics, 0.0, SVPPOSettings(**settings))
         reason = "S" if verdict.commit_settled else "F" if verdict.commit_forced else "C"
         letters += reason if verdict.commit else "."
     return letters

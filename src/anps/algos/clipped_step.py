@@ -1,7 +1,8 @@
 """PPO's improvement step: minibatch descent on the clipped loss and the critic's error."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +11,18 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 
 from anps.algos.protocol import Metrics
-from anps.algos.rollouts import PerStep, flatten
+from anps.algos.rollouts import PerStep
+from anps.envs.observations import Observations
 from anps.envs.protocols import Transition
 from anps.maths.losses import clipped_loss, standardize_advantages
 from anps.maths.shuffle import permutations
-from anps.networks.agent import Agent
+from anps.networks.agent import Agent, flatten
+from anps.networks.memory import Memory
 from anps.settings.algorithms import PPOSettings
 
 Weights = Float[Array, " weights"]
+Objective = Callable[[Array, Array], Array]
+"""Each sample's loss, from its log-ratio to the policy that acted and its advantage."""
 
 
 class Learner(NamedTuple):
@@ -27,7 +32,8 @@ class Learner(NamedTuple):
 
 
 class Samples(NamedTuple):
-    observation: Shaped[Array, "batch ..."]
+    observation: Observations
+    memory: Memory | None
     action: Shaped[Array, "batch ..."]
     log_prob: Float[Array, " batch"]
     advantage: Float[Array, " batch"]
@@ -46,17 +52,19 @@ def improve(
     settings: PPOSettings,
     progress: Float[Array, ""],
     key: PRNGKeyArray,
+    objective: Objective | None = None,
 ) -> tuple[Learner, Metrics]:
-    """Fit the critic to `targets` and move the policy along `advantages`."""
+    """Fit the critic to `targets`, and the policy to `objective`: by default, the clipped loss."""
     agent = learner.agent
     if settings.normalize_values:
         agent = agent.adapted_to_targets(targets.ravel())
     advantages = standardize_advantages(
         advantages / agent.value_unit, center=settings.center_advantages
     )
-    samples = flatten(
-        Samples(rollout.observation, rollout.action, rollout.log_prob, advantages, targets)
+    samples = Samples(
+        rollout.observation, rollout.memory, rollout.action, rollout.log_prob, advantages, targets
     )
+    samples = _sequences(samples, settings) if agent.is_recurrent else flatten(samples)
     rate = jnp.float32(settings.learning_rate) * (1 - progress if settings.anneal else 1)
     weights, unravel = ravel_pytree(agent.network)
 
@@ -66,13 +74,13 @@ def improve(
         weights, optimizer = carry
         minibatch = jax.tree.map(lambda x: x.at[indices].get(mode="promise_in_bounds"), samples)
         gradients, metrics = jax.grad(
-            lambda network: _loss(replace(agent, network=network), minibatch, settings),
+            lambda network: _loss(replace(agent, network=network), minibatch, settings, objective),
             has_aux=True,
         )(unravel(weights))
         direction, optimizer = _optimizer(settings).update(ravel_pytree(gradients)[0], optimizer)
         return (weights - rate * direction, optimizer), metrics
 
-    order = _minibatch_indices(key, targets.size, settings)
+    order = _minibatch_indices(key, len(samples.target), settings)
     (weights, optimizer), metrics = jax.lax.scan(descend, (weights, learner.optimizer), order)
     metrics = jax.tree.map(jnp.mean, metrics) | {"learning_rate": rate}
     return Learner(replace(agent, network=unravel(weights)), optimizer), metrics
@@ -85,11 +93,24 @@ def observe(learner: Learner, rollout: Transition) -> Learner:
     )
 
 
-def _loss(agent: Agent, batch: Samples, settings: PPOSettings) -> tuple[Float[Array, ""], Metrics]:
-    policy, values = agent(batch.observation)
+def _loss(
+    agent: Agent, batch: Samples, settings: PPOSettings, objective: Objective | None
+) -> tuple[Float[Array, ""], Metrics]:
+    policy: Any
+    if agent.is_recurrent:
+        by_time = jax.tree.map(lambda x: x.swapaxes(0, 1), batch)
+        (policy, values), batch = (
+            agent.unroll(by_time.observation, by_time.memory),
+            flatten(by_time),
+        )
+    else:
+        policy, values, _ = agent(batch.observation, batch.memory)
     log_ratios = policy.log_prob(batch.action) - batch.log_prob
     ratios = jnp.exp(jnp.minimum(log_ratios, 20.0))  # Far past any clip; avoids inf · 0.
-    policy_loss = clipped_loss(ratios, batch.advantage, settings.clip).mean()
+    if objective:
+        policy_loss = objective(log_ratios, batch.advantage).mean()
+    else:
+        policy_loss = clipped_loss(ratios, batch.advantage, settings.clip).mean()
     value_loss = 0.5 * jnp.square((values - batch.target) / agent.value_unit).mean()
     entropy = policy.entropy().mean()
     loss = policy_loss + settings.value_coef * value_loss - settings.entropy_coef * entropy
@@ -99,6 +120,12 @@ def _loss(agent: Agent, batch: Samples, settings: PPOSettings) -> tuple[Float[Ar
         "entropy": entropy,
         "clip_fraction": (jnp.abs(ratios - 1) > settings.clip).mean(dtype=jnp.float32),
     }
+
+
+def _sequences(samples: Samples, settings: PPOSettings) -> Samples:
+    """With axes (sequence, time), and at least one sequence for each minibatch."""
+    length = settings.sequence_length
+    return jax.tree.map(lambda x: x.swapaxes(0, 1).reshape(-1, length, *x.shape[2:]), samples)
 
 
 def _optimizer(settings: PPOSettings) -> optax.GradientTransformation:

@@ -5,16 +5,16 @@ commit are samples of the two distributions in TV(μ, d′).
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from gymnasium.spaces import Discrete
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from anps.algos.protocol import Metrics, Wrapped, Wrapper
+from anps.envs.observations import Observations, blank, parts_of
 from anps.envs.protocols import Transition
-from anps.envs.spaces import Spaces, storage_dtype
+from anps.envs.spaces import Spaces
 from anps.maths.two_samples import total_variation
 from anps.networks.agent import Agent
 
@@ -23,7 +23,7 @@ _MOST_ELEMENTS = 2**24
 
 
 class Watch(NamedTuple):
-    observations: Shaped[Array, "samples ..."]
+    observations: Observations
     actions: Shaped[Array, "samples ..."]
     """These two are from the previous rollout."""
     has_committed: Bool[Array, ""]
@@ -33,19 +33,14 @@ class Watch(NamedTuple):
 
 class DistanceMonitor(Wrapper):
     def init(self, spaces: Spaces, key: PRNGKeyArray) -> Wrapped:
-        settings, shape = self.settings, spaces.observation.shape or ()
-        count = min(
-            settings.round_steps, _MOST_SAMPLES, max(64, _MOST_ELEMENTS // math.prod(shape))
-        )
-        if isinstance(spaces.action, Discrete):
-            actions = jnp.zeros(count, jnp.int32)
-        else:
-            actions = jnp.zeros((count, math.prod(spaces.action.shape)), jnp.float32)
-        observations = jnp.zeros((count, *shape), storage_dtype(spaces.observation))
+        settings, inner = self.settings, self.inner.init(spaces, key)
+        elements = sum(math.prod(leaf.shape) for leaf in spaces.observed)
+        count = min(settings.round_steps, _MOST_SAMPLES, max(64, _MOST_ELEMENTS // elements))
+        agent, observations = self.inner.behaviour(inner), blank(spaces, count)
+        actions = jax.eval_shape(lambda x: agent.act(x, agent.blank_memory(x), None), observations)
+        samples = jax.tree.map(jnp.zeros_like, (observations, actions[0]))
         ages = jnp.zeros(settings.num_envs, jnp.int32)
-        return Wrapped(
-            self.inner.init(spaces, key), Watch(observations, actions, jnp.bool_(0), ages)
-        )
+        return Wrapped(inner, Watch._make((*samples, jnp.bool_(False), ages)))
 
     def update(
         self, state: Wrapped, rollout: Transition, progress: Float[Array, ""], key: PRNGKeyArray
@@ -55,8 +50,8 @@ class DistanceMonitor(Wrapper):
         last_ages, ages = jax.lax.scan(
             lambda age, ended: (jnp.where(ended, 0, age + 1), age), before.ages, rollout.ended
         )
-        observations, actions, ages = (
-            _thinned(x, len(before.actions)) for x in (rollout.observation, rollout.action, ages)
+        observations, actions, ages = jax.tree.map(
+            lambda x: _thinned(x, len(before.actions)), (rollout.observation, rollout.action, ages)
         )
         after = Watch(observations, actions, metrics.get("commit", jnp.bool_(1)), last_ages)
 
@@ -80,6 +75,6 @@ def _thinned(steps: Shaped[Array, "time envs ..."], count: int) -> Shaped[Array,
 
 
 def _points(agent: Agent, watch: Watch) -> Float[Array, "samples features"]:
-    head: Any = agent.network.policy_head
-    encoded = agent.encoder(watch.observations).reshape(len(watch.actions), -1)
-    return jnp.hstack([encoded.astype(jnp.float32), head.describe(watch.actions)])
+    pairs = zip(agent.encoders, parts_of(watch.observations).arrays, strict=True)
+    rows = [encode(array).reshape(len(array), -1) for encode, array in pairs]
+    return jnp.hstack([*rows, agent.network.policy_head.describe(watch.actions)], dtype=jnp.float32)

@@ -1,11 +1,18 @@
 """Gates, which decide when the behaviour policy becomes the target."""
 
+from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
+from jax.experimental import io_callback
 from jaxtyping import Array, Bool, Float, Int
 
+from anps.algos.protocol import Metrics
+from anps.errors import RunError, describe
 from anps.settings.algorithms import SVPPOSettings
+from anps.settings.values import Plugin
 
 
 class GateState(NamedTuple):
@@ -36,12 +43,15 @@ def value_difference(
 
 
 def ask_gate(
-    state: GateState, difference: Float[Array, ""], settings: SVPPOSettings
+    state: GateState, metrics: Metrics, progress: Float[Array, ""], settings: SVPPOSettings
 ) -> tuple[GateState, Verdict]:
     held = state.held + 1
-    calm = jnp.where(difference < settings.value_threshold, state.calm + 1, 0)
-    if settings.gate == "static":
-        settled = forced = jnp.bool_(False)
+    calm = jnp.where(metrics["value_difference"] < settings.value_threshold, state.calm + 1, 0)
+    settled = forced = jnp.bool_(False)
+    if isinstance(settings.gate, Plugin):
+        figures = metrics | {"held_rounds": held, "progress": progress}
+        commit = io_callback(partial(_ask_own, settings.gate), jnp.bool_(False), figures)
+    elif settings.gate == "static":
         commit = held >= settings.commit_every
     else:
         settled = calm >= settings.patience
@@ -49,3 +59,14 @@ def ask_gate(
         commit = settled | forced
     state = GateState(jnp.where(commit, 0, held), jnp.where(commit, 0, calm))
     return state, Verdict(commit, settled, forced, held)
+
+
+def _ask_own(gate: Plugin, figures: Metrics) -> np.bool_:
+    """On the host, so that a user's gate is ordinary Python."""
+    try:
+        answer = gate.code(SimpleNamespace(**{name: x.item() for name, x in figures.items()}))
+    except Exception as error:
+        raise RunError(f"The gate {gate} raised {describe(error)}.") from None
+    if answer not in (True, False):
+        raise RunError(f"The gate {gate} returned {answer!r}, not True or False.")
+    return np.bool_(answer)

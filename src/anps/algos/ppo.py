@@ -39,5 +39,7 @@ class PPO(eqx.Module):
         )
         learner = observe(learner, rollout)
 
-        step = policy_distances("step", state.agent, learner.agent, rollout, measure_key)
+        step = policy_distances(
+            "step", (state.agent, rollout), (learner.agent, rollout), measure_key
+        )
         return learner, metrics | step

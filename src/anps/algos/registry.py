@@ -1,8 +1,8 @@
 """Algorithms by their settings' class."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import threading
+from functools import cache, partial
+from typing import Any, get_type_hints
 
 import jax
 
@@ -10,20 +10,45 @@ from anps.algos.distance_monitor import DistanceMonitor
 from anps.algos.ppo import PPO
 from anps.algos.protocol import Algorithm
 from anps.algos.sv_ppo import SVPPO
-from anps.settings.algorithms import AlgorithmSettings, PPOSettings, SVPPOSettings
+from anps.errors import UsageError
+from anps.settings.algorithms import ALGORITHM_SETTINGS, AlgorithmSettings
+from anps.settings.values import tidy_name
 
-_ALGORITHMS: dict[type[AlgorithmSettings], Callable[[Any], Algorithm]] = {
-    PPOSettings: PPO,
-    SVPPOSettings: SVPPO,
-}
+_BUILT_IN = {"ppo": PPO, "sv-ppo": SVPPO}
+_registering = threading.Lock()
+
+
+def register(name: str, algorithm: type) -> None:
+    """Make an algorithm of your own available as `algo=name`.
+
+    It is an Equinox module with the methods of `Algorithm`, and a field `settings` whose class is
+    its own subclass of `AlgorithmSettings`.
+    """
+    name, schema = tidy_name(name), get_type_hints(algorithm).get("settings")
+    if name in _BUILT_IN:
+        raise UsageError(f"'{name}' is one of anps's own algorithms. Choose another name.")
+    is_schema = isinstance(schema, type) and issubclass(schema, AlgorithmSettings)
+    if not (schema and is_schema) or schema in (
+        AlgorithmSettings,
+        *map(ALGORITHM_SETTINGS.get, _BUILT_IN),
+    ):
+        raise UsageError(
+            f"{algorithm.__name__} needs a field `settings`, annotated with a subclass of "
+            "AlgorithmSettings or PPOSettings that is its own."
+        )
+    # On the class, so that it travels with the settings to a worker process.
+    schema.algorithm, ALGORITHM_SETTINGS[name] = algorithm, schema
 
 
 def algorithm_for(settings: AlgorithmSettings) -> Algorithm:
-    algorithm = _ALGORITHMS[type(settings)](settings)
+    with _registering:
+        _as_pytree(type(settings))
+    algorithm = type(settings).algorithm(settings)
     return DistanceMonitor(algorithm) if settings.monitor_distance else algorithm
 
 
-def _register(schema: type[AlgorithmSettings]) -> None:
+@cache
+def _as_pytree(schema: type[AlgorithmSettings]) -> None:
     """Real-valued settings enter compiled code as data, so changing one compiles nothing."""
     reals = [name for name, field in schema.model_fields.items() if field.annotation is float]
     others = [name for name in schema.model_fields if name not in reals]
@@ -38,5 +63,5 @@ def _register(schema: type[AlgorithmSettings]) -> None:
     jax.tree_util.register_pytree_node(schema, lambda it: (data(it), fixed(it)), rebuild)
 
 
-for _schema in _ALGORITHMS:
-    _register(_schema)
+for _name, _algorithm in _BUILT_IN.items():
+    ALGORITHM_SETTINGS[_name].algorithm = _algorithm

@@ -1,4 +1,7 @@
-"""Running an agent over a whole rollout."""
+"""Running an agent over a whole rollout.
+
+Unless it is `replayed`, an agent with a memory is given the one that the rollout recorded.
+"""
 
 import math
 from collections.abc import Callable
@@ -6,12 +9,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from anps.algos.protocol import Metrics
 from anps.envs.protocols import Transition
 from anps.maths.returns import td_residuals
-from anps.networks.agent import Agent
+from anps.networks.agent import Agent, flatten
+from anps.networks.memory import Hidden
 
 PerStep = Float[Array, "time envs"]
 
@@ -21,17 +25,25 @@ _LEAST_PASS = 128
 _DISTANCE_SAMPLES = 256
 
 
-def flatten(tree: PyTree) -> PyTree:
-    """Merge the time and environment axes."""
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), tree)
-
-
 def values_of(agent: Agent, rollout: Transition) -> PerStep:
-    return _per_step(lambda steps: agent.value(steps.observation), rollout)
+    return _per_step(lambda steps: agent.value(steps.observation, steps.memory), rollout)
 
 
 def log_probs_of(agent: Agent, rollout: Transition) -> PerStep:
-    return _per_step(lambda steps: agent.policy(steps.observation).log_prob(steps.action), rollout)
+    return _per_step(
+        lambda steps: agent.policy(steps.observation, steps.memory).log_prob(steps.action), rollout
+    )
+
+
+def replayed(agent: Agent, rollout: Transition, hidden: Hidden) -> tuple[Transition, Hidden]:
+    """The rollout with the hidden states that `agent` would have had, and its last one."""
+
+    def advance(hidden: Hidden, step: Transition) -> tuple[Hidden, Hidden]:
+        after: Any = agent(step.observation, step.memory._replace(hidden=hidden)).memory
+        return after.hidden, hidden
+
+    last, each = jax.lax.scan(advance, hidden, rollout)
+    return rollout._replace(memory=rollout.memory._replace(hidden=each)), last
 
 
 def critique(agent: Agent, rollout: Transition, gamma: float) -> tuple[PerStep, PerStep]:
@@ -42,15 +54,18 @@ def critique(agent: Agent, rollout: Transition, gamma: float) -> tuple[PerStep, 
 
 
 def policy_distances(
-    prefix: str, old: Agent, new: Agent, rollout: Transition, key: PRNGKeyArray
+    prefix: str, old: tuple[Agent, Transition], new: tuple[Agent, Transition], key: PRNGKeyArray
 ) -> Metrics:
-    """The mean KL, and total variation if it has one, over a sample of the rollout's states."""
-    observations = flatten(rollout.observation)
-    if len(observations) > _DISTANCE_SAMPLES:
-        picks = jax.random.bits(key, (_DISTANCE_SAMPLES,), jnp.uint32) % len(observations)
-        observations = observations[picks]
-    before: Any = old.policy(observations)
-    distances = before.distances(new.policy(observations))
+    """The mean KL, and total variation if it has one, over a sample of a rollout's states."""
+
+    def policy(agent: Agent, rollout: Transition) -> Any:
+        inputs, count = flatten((rollout.observation, rollout.memory)), rollout.reward.size
+        if count > _DISTANCE_SAMPLES:
+            picks = jax.random.bits(key, (_DISTANCE_SAMPLES,), jnp.uint32) % count
+            inputs = jax.tree.map(lambda x: x[picks], inputs)
+        return agent.policy(*inputs)
+
+    distances = policy(*old).distances(policy(*new))
     return {f"{prefix}_{name}": distance.mean() for name, distance in distances.items()}
 
 
@@ -61,7 +76,9 @@ def _next_values(agent: Agent, rollout: Transition, values: PerStep) -> PerStep:
     def fill(carry: tuple[Array, PerStep]) -> tuple[Array, PerStep]:
         pending, next_values = carry
         t = pending.argmax()
-        row = jnp.where(unknown[t], agent.value(rollout.next_observation[t]), next_values[t])
+        step = jax.tree.map(lambda x: x[t], rollout)
+        reached = agent.value(step.next_observation, agent(step.observation, step.memory).memory)
+        row = jnp.where(unknown[t], reached, next_values[t])
         return pending.at[t].set(False), next_values.at[t].set(row)
 
     start = (unknown.any(axis=1), jnp.roll(values, -1, axis=0))
@@ -70,7 +87,8 @@ def _next_values(agent: Agent, rollout: Transition, values: PerStep) -> PerStep:
 
 def _per_step(function: Callable[[Transition], Array], rollout: Transition) -> PerStep:
     total = rollout.reward.size
-    largest = max(_LEAST_PASS, _PASS_ELEMENTS // math.prod(rollout.observation.shape[2:]))
+    elements = sum(math.prod(x.shape[2:]) for x in jax.tree.leaves(rollout.observation))
+    largest = max(_LEAST_PASS, _PASS_ELEMENTS // elements)
     size = next(size for size in range(min(total, largest), 0, -1) if total % size == 0)
     passes = jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[2:]), rollout)
     return jax.lax.map(function, passes).reshape(rollout.reward.shape)

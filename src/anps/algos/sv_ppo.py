@@ -14,11 +14,20 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from anps.algos.clipped_step import Learner, improve, observe, start_learning
 from anps.algos.gate import GateState, ask_gate, initial_gate, value_difference
 from anps.algos.protocol import Metrics
-from anps.algos.rollouts import PerStep, critique, log_probs_of, policy_distances, values_of
+from anps.algos.rollouts import (
+    PerStep,
+    critique,
+    log_probs_of,
+    policy_distances,
+    replayed,
+    values_of,
+)
+from anps.envs.observations import blank
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
 from anps.maths.returns import retrace_advantages, vtrace_targets
 from anps.networks.agent import Agent, build_agent
+from anps.networks.memory import Hidden
 from anps.settings.algorithms import SVPPOSettings
 
 
@@ -28,6 +37,8 @@ class SVState(NamedTuple):
     target: Agent
     """π: a whole copy, because sharing a normaliser or a torso would let it drift."""
     gate: GateState
+    target_hidden: Hidden
+    """π's own recurrent state in each environment, which β's cannot stand in for."""
 
 
 class SVPPO(eqx.Module):
@@ -35,7 +46,9 @@ class SVPPO(eqx.Module):
 
     def init(self, spaces: Spaces, key: PRNGKeyArray) -> SVState:
         agent = build_agent(spaces, self.settings, key)
-        return SVState(start_learning(agent, self.settings), agent, initial_gate())
+        memory = agent.blank_memory(blank(spaces, self.settings.num_envs))
+        hidden = memory.hidden if memory else ()
+        return SVState(start_learning(agent, self.settings), agent, initial_gate(), hidden)
 
     def behaviour(self, state: SVState) -> Agent:
         return state.learner.agent
@@ -50,7 +63,8 @@ class SVPPO(eqx.Module):
         settings = self.settings
         improve_key, measure_key = jax.random.split(key)
 
-        ratios = _target_ratios(state, rollout)
+        as_target, target_hidden = _as_the_target_saw_it(state, rollout)
+        ratios = _target_ratios(state, as_target)
         values, residuals = critique(state.learner.agent, rollout, settings.gamma)
         trace = (ratios, rollout.ended, settings.gamma, settings.gae_lambda)
         targets = vtrace_targets(residuals, values, *trace, settings.rho_bar)
@@ -63,18 +77,27 @@ class SVPPO(eqx.Module):
         difference = value_difference(values, values_of(learner.agent, rollout), targets)
         learner = observe(learner, rollout)
 
-        gate, verdict = ask_gate(state.gate, difference, settings)
+        metrics |= {"value_difference": difference, "overlap": jnp.minimum(1.0, ratios).mean()}
+        gate, verdict = ask_gate(state.gate, metrics, progress, settings)
 
         def commit() -> tuple[Agent, Metrics]:
-            size = policy_distances("commit", state.target, learner.agent, rollout, measure_key)
-            return learner.agent, size
+            old, new = (state.target, as_target), (learner.agent, rollout)
+            return learner.agent, policy_distances("commit", old, new, measure_key)
 
         def hold() -> tuple[Agent, Metrics]:
             return state.target, dict.fromkeys(jax.eval_shape(commit)[1], jnp.float32(jnp.nan))
 
         target, size = jax.lax.cond(verdict.commit, commit, hold)
-        metrics |= {"value_difference": difference, "overlap": jnp.minimum(1.0, ratios).mean()}
-        return SVState(learner, target, gate), metrics | verdict._asdict() | size
+        return SVState(learner, target, gate, target_hidden), metrics | verdict._asdict() | size
+
+
+def _as_the_target_saw_it(state: SVState, rollout: Transition) -> tuple[Transition, Hidden]:
+    """A commit hands π the memory of β along with its weights."""
+    if not state.target.is_recurrent:
+        return rollout, ()
+    pairs = zip(rollout.memory.hidden, state.target_hidden, strict=True)
+    first = tuple(jnp.where(state.gate.held == 0, theirs[0], own) for theirs, own in pairs)
+    return replayed(state.target, rollout, first)
 
 
 def _target_ratios(state: SVState, rollout: Transition) -> PerStep:

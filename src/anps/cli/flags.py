@@ -15,6 +15,8 @@ from anps.settings.algorithms import ALGORITHM_SETTINGS, PPOSettings
 from anps.settings.base import NAMES_ELSEWHERE, Settings
 from anps.settings.run import RunSettings
 
+_METAVARS = {"init": "DIR", "network": "FILE.py:NAME"}
+
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
@@ -36,6 +38,32 @@ class Parser(argparse.ArgumentParser):
                     raise UsageError(f"There is no option {flag}.{hint}")
             spelled.append(flag + equals + value)
         return self.parse_args(spelled, namespace)
+
+
+def add_saved_policy(parser: Parser) -> None:
+    parser.add_argument("path", metavar="DIR", help="A run folder, or a policy file.")
+    parser.add_argument("--best", action="store_true", help="Use the best policy, not the last.")
+    add_again(parser, "network")
+
+
+def add_playing(parser: Parser, schema: type[Settings]) -> None:
+    add_saved_policy(parser)
+    parser.add_argument("--env", help="Another environment with the same spaces.")
+    parser.add_argument(
+        "--sample", dest="deterministic", action="store_false", help="Sample the actions."
+    )
+    add_settings(parser, schema, but="deterministic")
+
+
+def add_settings(parser: Parser, schema: type[Settings], but: str = "") -> None:
+    for name, field in schema.model_fields.items():
+        if name != but:
+            add_setting(parser, name, field)
+
+
+def add_again(parser: Parser, name: str) -> None:
+    about = f"Your own {name}, if its file has moved or it was an object."
+    parser.add_argument(f"--{name}", metavar="FILE.py:NAME", help=about)
 
 
 def add_all_settings(parser: Parser) -> None:
@@ -60,6 +88,8 @@ def add_setting(group: Any, name: str, field: FieldInfo) -> None:
         )
     elif kind is float:
         options |= {"metavar": "X"}
+    elif name in _METAVARS:
+        options |= {"metavar": _METAVARS[name]}
     elif kind is str:
         options |= {"metavar": "NAME"}
     elif get_origin(kind) is Literal:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import anps
-from anps.cli import compare, lab, report, resume, train
+from anps.cli import check, compare, export, lab, report, resume, train, tune, video
 from anps.cli import eval as eval_verb
 from anps.cli import list as list_verb
 from anps.cli.flags import Parser
@@ -19,11 +19,15 @@ from anps.errors import RunError, UsageError, suggest
 from anps.runs.process import Terminated, hangups, stop_on_signals
 
 _VERBS = {
+    "check": check,
     "train": train,
     "resume": resume,
     "eval": eval_verb,
     "compare": compare,
+    "tune": tune,
     "report": report,
+    "export": export,
+    "video": video,
     "lab": lab,
     "list": list_verb,
 }
@@ -41,6 +45,7 @@ def run(words: list[str]) -> int:
         with _output_to_stderr():
             result = verb.run(**arguments)
         print(json.dumps(result) if as_json else verb.describe(result), flush=True)
+        return 0 if result.get("ok", True) else 1
     except UsageError as error:
         return _fail(f"error: {error}", error, 2)
     except RunError as error:

@@ -29,7 +29,7 @@ _TAKEN_FROM_THE_ID = ("game", "repeat_action_probability", "max_num_frames_per_e
 
 
 class AtariEnvs(VectorEnvs):
-    def _start(self, seeds: Sequence[int]) -> Any:
+    def _start(self, seeds: Sequence[int]) -> tuple[Any, Any]:
         seed: Any = np.array(seeds)
         return self._env.reset(seed=seed)
 
@@ -60,7 +60,7 @@ def registered_ids() -> list[str]:
     return [name.removeprefix("ALE/") for name in gymnasium.registry if name.startswith("ALE/")]
 
 
-def _open(options: Mapping[str, Any], spaces: Spaces, count: int) -> AtariEnvs:
+def _open(options: Mapping[str, Any], spaces: Spaces, count: int, _: int | None) -> AtariEnvs:
     return AtariEnvs(_make(options, count), spaces)
 
 

@@ -65,6 +65,11 @@ class BraxEnvs:
         reward = inner.reward.astype(jnp.float32)
         return state, Step(reward, terminated, truncated, reached, observation)
 
+    def render(self, state: BraxState) -> np.ndarray:
+        """The first environment."""
+        first = jax.tree.map(lambda x: x[0], state.inner)
+        return self._env.render([getattr(first, "pipeline_state", first)])[0]
+
 
 def from_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> DeviceSource:
     from brax import envs

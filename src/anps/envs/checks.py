@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 from jaxtyping import Shaped
 
 from anps.errors import RunError, UsageError, describe
@@ -15,10 +14,22 @@ _MOST_ENVS = 10_000
 class EnvFault(Exception):
     """What an environment did wrong, worded to follow "the environment"."""
 
+    def __init__(self, what: str, env: int | None = None) -> None:
+        super().__init__(what, env)
+        self.what, self.env = what, env
+
+    def __str__(self) -> str:
+        return self.what + ("" if self.env is None else f" (environment {self.env})")
+
+
+def as_fault(error: Exception, first_env: int = 0) -> EnvFault:
+    if not isinstance(error, EnvFault):
+        return EnvFault(f"raised {describe(error)}")
+    return EnvFault(error.what, None if error.env is None else first_env + error.env)
+
 
 def fault_at(when: str, error: Exception) -> RunError:
-    what = str(error) if isinstance(error, EnvFault) else f"raised {describe(error)}"
-    return RunError(f"{when}, the environment {what}.")
+    return RunError(f"{when}, the environment {as_fault(error)}.")
 
 
 def check_count(count: int) -> None:
@@ -62,13 +73,4 @@ def check_finite(batch: Shaped[np.ndarray, "envs ..."], field: str) -> None:
     if batch.dtype.kind == "f" and not np.isfinite(batch).all():
         where = tuple(np.argwhere(~np.isfinite(batch))[0])
         value = "NaN" if np.isnan(batch[where]) else "an infinity"
-        raise EnvFault(f"returned {value} in its {field} (environment {where[0]})")
-
-
-def check_observations(batch: Shaped[np.ndarray, "envs ..."], space: Box | Discrete) -> None:
-    if isinstance(space, Discrete):
-        outside = (batch < space.start) | (batch >= int(space.start) + int(space.n))
-        if outside.any():
-            raise EnvFault(f"returned the observation {batch[outside][0]}, outside {space}")
-    else:
-        check_finite(batch, "observation")
+        raise EnvFault(f"returned {value} in its {field}", int(where[0]))

@@ -8,10 +8,9 @@ from typing import Any
 import envpool
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from jaxtyping import Bool
 
 from anps.envs import checks
-from anps.envs.gymnasium_vector import VectorEnvs
+from anps.envs.gymnasium_vector import Flags, VectorEnvs
 from anps.envs.protocols import HostSource
 from anps.envs.spaces import Spaces, supported
 from anps.errors import UsageError, suggest
@@ -23,20 +22,23 @@ _FIXED = ("reward_clip", "episodic_life", "batch_size", "num_envs", "seed", "env
 class PoolEnvs(VectorEnvs):
     """Ended environments are reset by id, which spares the step that EnvPool would spend on it."""
 
-    def __init__(self, env_id: str, kwargs: Mapping[str, Any], spaces: Spaces, count: int) -> None:
+    def __init__(
+        self, env_id: str, kwargs: Mapping[str, Any], spaces: Spaces, count: int, _: int | None
+    ) -> None:
         self._make = partial(_make, env_id, kwargs)
         super().__init__(self._make(range(count)), spaces, AutoresetMode.DISABLED)
 
-    def _start(self, seeds: Sequence[int]) -> Any:
+    def _start(self, seeds: Sequence[int]) -> tuple[Any, Any]:
         self._env = self._make(seeds)  # A pool takes seeds only as it is made.
         return self._env.reset()
 
-    def _restart(self, ended: Bool[np.ndarray, " envs"], reached: np.ndarray) -> Any:
+    def _restart(self, ended: Flags, reached: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
         pool: Any = self._env
         fresh, info = pool.reset(np.flatnonzero(ended).astype(np.int32))
-        observations = reached.copy()
-        observations[info["env_id"]] = fresh
-        return observations
+        shown = [array.copy() for array in reached]
+        for array, rows in zip(shown, self._reader.arrays(fresh), strict=True):
+            array[info["env_id"]] = rows
+        return shown, None
 
 
 def from_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> HostSource:

@@ -1,6 +1,8 @@
 """A Gymnasium vector environment, in any of its three reset modes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,69 +11,101 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from jaxtyping import Bool, Shaped
 
 from anps.envs import checks
+from anps.envs.actions import one_of, random_actions
+from anps.envs.masks import MASK_METHOD, check_masks, flat_mask, late_mask
+from anps.envs.observations import Observations, Reader, joined
 from anps.envs.protocols import HostSource, Step
-from anps.envs.spaces import Spaces, storage_dtype, supported
+from anps.envs.spaces import MASK_KEY, Spaces, supported
 from anps.errors import UsageError
+
+Flags = Bool[np.ndarray, " envs"]
 
 
 class VectorEnvs:
     def __init__(self, env: VectorEnv, spaces: Spaces, mode: AutoresetMode | None = None) -> None:
         self.num_envs = env.num_envs
         self._env = env
-        self._space = spaces.observation
+        self._spaces = spaces
+        self._reader = Reader(spaces)
         self._mode = mode or _reset_mode(env)
         self._awaiting_reset = np.zeros(env.num_envs, bool)
+        self._masks = np.ones((env.num_envs, sum(spaces.choices)), bool)
 
-    def reset(self, seeds: Sequence[int]) -> Shaped[np.ndarray, "envs ..."]:
+    def reset(self, seeds: Sequence[int]) -> Observations:
         self._awaiting_reset = np.zeros(self.num_envs, bool)
-        return self._observations(self._start(seeds)[0])
+        raw, info = self._start(seeds)
+        return joined(self._read(raw), self._read_masks(raw, info, ~self._awaiting_reset))
 
-    def step(self, actions: Shaped[np.ndarray, "envs ..."]) -> Step:
+    def step(self, actions: Any) -> Step:
         raw, reward, terminated, truncated, info = self._env.step(actions)
-        reached = observations = self._observations(raw)
+        reached = shown = self._read(raw)
         reward = self._column(reward, np.float64, "rewards")
         terminated = self._column(terminated, bool, "terminations")
         truncated = self._column(truncated, bool, "truncations")
         checks.check_finite(reward, "reward")
         ended, filler = terminated | truncated, None
+        lives = (
+            np.where(info.get("_lives", True), info["lives"], np.nan) if "lives" in info else None
+        )
+        masks = self._read_masks(raw, info, ~ended | (self._mode is AutoresetMode.SAME_STEP))
 
         if self._mode is AutoresetMode.NEXT_STEP:
             filler, self._awaiting_reset = self._awaiting_reset, ended
             reward *= ~filler
         elif ended.any() and self._mode is AutoresetMode.SAME_STEP:
-            finals = [info["final_obs"][i] if end else reached[i] for i, end in enumerate(ended)]
-            reached = self._observations(finals)
+            reached = [array.copy() for array in shown]
+            for index in np.flatnonzero(ended).tolist():
+                self._reader.write(reached, index, info["final_obs"][index])
+            self._reader.check_values(reached)
         elif ended.any():
-            observations = self._observations(self._restart(ended, reached))
-        lives = (
-            np.where(info.get("_lives", True), info["lives"], np.nan) if "lives" in info else None
-        )
-        return Step(reward, terminated, truncated, reached, observations, filler, lives)
+            shown, masks = self._restart(ended, reached)
+        observations = joined(reached, masks), joined(shown, masks)
+        return Step(reward, terminated, truncated, *observations, filler, lives)
 
     def close(self) -> None:
         """The environment is the user's to close."""
 
-    def _start(self, seeds: Sequence[int]) -> Any:
+    def _start(self, seeds: Sequence[int]) -> tuple[Any, Any]:
         # Only Gymnasium's own two classes are sure to take a seed for each environment.
-        takes_list = isinstance(self._env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
-        seed: Any = list(seeds) if takes_list else seeds[0]
+        seed: Any = list(seeds) if _is_gymnasiums_own(self._env) else seeds[0]
         return self._env.reset(seed=seed)
 
-    def _restart(self, ended: Bool[np.ndarray, " envs"], reached: np.ndarray) -> Any:
-        return self._env.reset(options={"reset_mask": ended})[0]
+    def _restart(self, ended: Flags, reached: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
+        raw, info = self._env.reset(options={"reset_mask": ended})
+        return self._read(raw), self._read_masks(raw, info, ended)
 
-    def _observations(self, raw: Any) -> Shaped[np.ndarray, "envs ..."]:
-        batch = np.array(raw, storage_dtype(self._space))
-        checks.shaped(batch, (self.num_envs, *(self._space.shape or ())), "observations")
-        checks.check_observations(batch, self._space)
+    def _read(self, raw: Any) -> list[np.ndarray]:
+        batch = self._reader.arrays(raw)
+        self._reader.check_shapes(batch, (self.num_envs,))
+        self._reader.check_values(batch)
         return batch
+
+    def _read_masks(self, raw: Any, info: Any, fresh: Flags) -> np.ndarray | None:
+        """Only those of the `fresh` environments: the others will not act on theirs."""
+        source, given = self._spaces.mask_source, None
+        if source is None:
+            if self._spaces.choices and MASK_KEY in info:
+                raise late_mask()
+            return None
+        if source == "method":
+            given = self._env.unwrapped.call(MASK_METHOD)
+        for index in np.flatnonzero(fresh).tolist():
+            if source == "observation":
+                mask = one_of(raw[MASK_KEY], index)
+            else:
+                mask = given[index] if given else _entry(info, MASK_KEY, index)
+            self._masks[index] = flat_mask(mask, self._spaces)
+        check_masks(self._masks, self._spaces)
+        return self._masks.copy()
 
     def _column(self, raw: Any, dtype: Any, field: str) -> Shaped[np.ndarray, " envs"]:
         return checks.shaped(np.array(raw, dtype), (self.num_envs,), field)
 
 
 def from_vector(name: str, env: VectorEnv) -> HostSource:
-    spaces = supported(env.single_observation_space, env.single_action_space)
+    spaces = _with_mask_source(
+        env, supported(env.single_observation_space, env.single_action_space)
+    )
     time_limit = (
         env.spec.kwargs.get("max_episode_steps", env.spec.max_episode_steps) if env.spec else None
     )
@@ -79,10 +113,35 @@ def from_vector(name: str, env: VectorEnv) -> HostSource:
         name,
         spaces,
         time_limit,
-        open=lambda _: VectorEnvs(env, spaces),
+        open=lambda *_: VectorEnvs(env, spaces),
         check_count=partial(_check_count, env),
         ready_made=env.num_envs,
     )
+
+
+def _with_mask_source(env: Any, spaces: Spaces) -> Spaces:
+    if spaces.mask_source or not spaces.choices:
+        return spaces
+    if _is_gymnasiums_own(env) and all(env.unwrapped.call("has_wrapper_attr", MASK_METHOD)):
+        return replace(spaces, mask_source="method")
+    with suppress(Exception):  # Training will meet any fault again, and say where.
+        actions = random_actions(spaces, None, env.num_envs, np.random.default_rng(0))
+        if MASK_KEY in env.reset(seed=0)[1] or MASK_KEY in env.step(actions)[4]:
+            return replace(spaces, mask_source="info")
+    return spaces
+
+
+def _entry(info: Mapping[str, Any], key: str, index: int) -> Any:
+    """One environment's part of a vector environment's `info`, or None if it gave none."""
+    if key not in info or (f"_{key}" in info and not info[f"_{key}"][index]):
+        return None
+    if isinstance(batch := info[key], Mapping):
+        return {name: _entry(batch, name, index) for name in batch if not name.startswith("_")}
+    return batch[index]
+
+
+def _is_gymnasiums_own(env: VectorEnv) -> bool:
+    return isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
 
 
 def _check_count(env: VectorEnv, count: int) -> None:

@@ -12,11 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from gymnax.environments import spaces as gymnax_spaces
 from gymnax.environments.environment import Environment
-from jaxtyping import Array, PRNGKeyArray, PyTree, Shaped
+from jaxtyping import Array, PRNGKeyArray, PyTree
 
+from anps.envs.actions import random_actions
+from anps.envs.observations import Observations, joined
 from anps.envs.protocols import DeviceSource, Step
 from anps.envs.restarts import restart_ended, strongly_typed
-from anps.envs.spaces import Spaces, storage_dtype, supported
+from anps.envs.spaces import MASK_KEY, Spaces, storage_dtype, supported
 from anps.errors import UsageError, describe, suggest
 
 
@@ -34,13 +36,11 @@ class GymnaxEnvs:
             _convert(self._env.action_space(self._params)),
         )
 
-    def reset(self, keys: PRNGKeyArray) -> tuple[PyTree, Shaped[Array, "envs ..."]]:
+    def reset(self, keys: PRNGKeyArray) -> tuple[PyTree, Observations]:
         observation, state = jax.vmap(lambda key: self._env.reset(key, self._params))(keys)
         return strongly_typed(state), self._stored(observation)
 
-    def step(
-        self, keys: PRNGKeyArray, state: PyTree, actions: Shaped[Array, "envs ..."]
-    ) -> tuple[PyTree, Step]:
+    def step(self, keys: PRNGKeyArray, state: PyTree, actions: PyTree) -> tuple[PyTree, Step]:
         advance = self._step_plain if self._is_plain else self._step_custom
         state, step = advance(keys, state, actions)
         return strongly_typed(state), step
@@ -49,10 +49,8 @@ class GymnaxEnvs:
         """Raise now what would otherwise fail, or quietly mislead, in compiled training."""
 
         def first_step(keys: PRNGKeyArray) -> Step:
-            space = self.spaces.action
-            dtype = jnp.int32 if isinstance(space, gymnasium.spaces.Discrete) else jnp.float32
-            action = jnp.zeros((1, *(space.shape or ())), dtype)
-            return self.step(keys, self.reset(keys)[0], action)[1]
+            actions = random_actions(self.spaces, None, 1, np.random.default_rng(0))
+            return self.step(keys, self.reset(keys)[0], jax.tree.map(jnp.asarray, actions))[1]
 
         keys = np.zeros((1, 2), np.uint32)
         if self._is_plain:
@@ -60,7 +58,8 @@ class GymnaxEnvs:
             return
         step = jax.jit(first_step)(keys)
         goes_on = not (step.terminated | step.truncated)[0]
-        if goes_on and not np.array_equal(step.observation, step.next_observation):
+        alike = jax.tree.map(np.array_equal, step.observation, step.next_observation)
+        if goes_on and not jax.tree.all(alike):
             raise ValueError(
                 "its observation and info['final_observation'] differ within an episode. "
                 "A wrapper that changes one must change the other"
@@ -101,15 +100,21 @@ class GymnaxEnvs:
             self._stored(observation),
         )
 
-    def _stored(self, observations: Array) -> Array:
-        space = self.spaces.observation
-        if observations[0].size != np.prod(space.shape or ()):
-            raise ValueError(
-                f"the observation has shape {observations.shape[1:]}, but its space is {space}"
-            )
-        # MinAtar's floats are all 0 or 1; as bytes, a rollout stays in the processor's cache.
-        dtype = np.uint8 if _is_minatar(self._env) else storage_dtype(space)
-        return observations.reshape(-1, *(space.shape or ())).astype(dtype)
+    def _stored(self, raw: PyTree) -> Observations:
+        arrays, mask = [], None
+        for leaf in self.spaces.observed:
+            batch = leaf.within(raw)
+            if batch[0].size != np.prod(leaf.shape):
+                raise ValueError(
+                    f"the {leaf.name('observation')} has shape {batch.shape[1:]}, but its space "
+                    f"is {leaf.space}"
+                )
+            # MinAtar's floats are all 0 or 1; as bytes, a rollout stays in the processor's cache.
+            dtype = np.uint8 if _is_minatar(self._env) else storage_dtype(leaf.space)
+            arrays.append(batch.reshape(-1, *leaf.shape).astype(dtype))
+        if self.spaces.mask_source:
+            mask = raw[MASK_KEY].reshape(len(arrays[0]), sum(self.spaces.choices)).astype(bool)
+        return joined(arrays, mask)
 
 
 def from_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> DeviceSource:
@@ -153,6 +158,10 @@ def _parameter_names(params: Any) -> set[str]:
 
 
 def _convert(space: Any) -> Any:
+    if isinstance(space, gymnax_spaces.Dict):
+        return gymnasium.spaces.Dict({key: _convert(part) for key, part in space.spaces.items()})
+    if isinstance(space, gymnax_spaces.Tuple):
+        return gymnasium.spaces.Tuple(map(_convert, space.spaces))
     if isinstance(space, gymnax_spaces.Discrete):
         return gymnasium.spaces.Discrete(int(space.n))
     if isinstance(space, gymnax_spaces.Box):

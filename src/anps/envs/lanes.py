@@ -14,10 +14,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend import core
 from jaxtyping import Array, PyTree
 
-_CALLS = {"jit", "closed_call", "custom_jvp_call"}
+from anps.maths.programs import bind, interpret
+
 _SHAPE_KEEPING = {
     *("add", "sub", "mul", "div", "rem", "pow", "atan2", "min", "max", "clamp", "select_n"),
     *("and", "or", "xor", "eq", "ne", "lt", "le", "gt", "ge"),
@@ -61,16 +61,7 @@ class _Lanes:
         self._size = size
 
     def run(self, program: Any, inputs: Sequence[_Value]) -> list[_Value]:
-        jaxpr, constants = program.jaxpr, [_Value(x, False) for x in program.consts]
-        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
-
-        def read(atom: Any) -> _Value:
-            return _Value(atom.val, False) if isinstance(atom, core.Literal) else known[atom]
-
-        for step in jaxpr.eqns:
-            results = self._apply(step, [read(atom) for atom in step.invars])
-            known.update(zip(step.outvars, results, strict=True))
-        return [read(atom) for atom in jaxpr.outvars]
+        return interpret(program, inputs, lambda array: _Value(array, False), self._apply)
 
     def widened(self, value: _Value) -> Array:
         if value.is_batched:
@@ -80,10 +71,8 @@ class _Lanes:
 
     def _apply(self, step: Any, inputs: list[_Value]) -> list[_Value]:
         name = step.primitive.name
-        if name in _CALLS:
-            return self.run(step.params.get("jaxpr") or step.params["call_jaxpr"], inputs)
         if not any(value.is_batched for value in inputs):
-            return [_Value(x, False) for x in _bind(step, [value.array for value in inputs])]
+            return [_Value(x, False) for x in bind(step, [value.array for value in inputs])]
         results = self._scan(step, inputs) if name == "scan" else self._batched(step, inputs)
         return [_Value(_stored(x) if name in _STORED else x) for x in results]
 
@@ -91,9 +80,9 @@ class _Lanes:
         name, params, first = step.primitive.name, step.params, inputs[0].array
         wide = map(self.widened, inputs)
         if name in _SHAPE_KEEPING:
-            return _bind(step, jnp.broadcast_arrays(*wide))
+            return bind(step, jnp.broadcast_arrays(*wide))
         if name in _JOINING:
-            return _bind(step, list(wide))
+            return bind(step, list(wide))
         if name == "reshape" and params["dimensions"] is None:
             return [first.reshape(*params["new_sizes"], self._size)]
         if name == "broadcast_in_dim":
@@ -108,14 +97,14 @@ class _Lanes:
             axes = params["dimension_numbers"]
             axes = axes._replace(offset_dims=(*axes.offset_dims, step.outvars[0].aval.ndim))
             sizes = (*params["slice_sizes"], self._size)
-            return _bind(step, [first, inputs[1].array], dimension_numbers=axes, slice_sizes=sizes)
+            return bind(step, [first, inputs[1].array], dimension_numbers=axes, slice_sizes=sizes)
         if name == "scatter-add" and not inputs[1].is_batched:
             totals, updates = map(self.widened, inputs[::2])
             axes = params["dimension_numbers"]
             axes = axes._replace(update_window_dims=(*axes.update_window_dims, updates.ndim - 1))
-            return _bind(step, [totals, inputs[1].array, updates], dimension_numbers=axes)
+            return bind(step, [totals, inputs[1].array, updates], dimension_numbers=axes)
         axes = [-1 if value.is_batched else None for value in inputs]
-        return jax.vmap(lambda *x: _bind(step, x), axes, -1)(*(value.array for value in inputs))
+        return jax.vmap(lambda *x: bind(step, x), axes, -1)(*(value.array for value in inputs))
 
     def _scan(self, step: Any, inputs: list[_Value]) -> Sequence[Array]:
         program = step.params["jaxpr"]
@@ -131,12 +120,6 @@ class _Lanes:
         carry, rows = changing[:carried], changing[carried:]
         carry, rows = lax.scan(body, carry, rows, step.params["length"], step.params["reverse"])
         return carry + rows
-
-
-def _bind(step: Any, arrays: Sequence[Array], **changes: Any) -> Sequence[Array]:
-    primitive = step.primitive
-    result = primitive.bind(*arrays, **primitive.get_bind_params(step.params | changes))
-    return result if primitive.multiple_results else [result]
 
 
 def _stored(array: Array) -> Array:

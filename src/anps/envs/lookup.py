@@ -7,7 +7,14 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from anps.envs import brax_suite, four_rooms, gymnasium_single, gymnasium_vector, user_code
+from anps.envs import (
+    brax_suite,
+    four_rooms,
+    gymnasium_single,
+    gymnasium_sources,
+    gymnasium_vector,
+    user_code,
+)
 from anps.envs.gymnasium_make import make_registered
 from anps.envs.protocols import Source
 from anps.envs.suites import SUITES
@@ -27,11 +34,6 @@ def find(env: Any, kwargs: Mapping[str, Any]) -> Source:
         raise UsageError(f"Can't create the environment: {describe(error)}.") from error
 
 
-def is_python_object(name: str) -> bool:
-    """Whether a source's name is only a label, which `find` can't turn back into it."""
-    return name.startswith("<")
-
-
 def known_ids() -> dict[str, list[str]]:
     """The ids of each installed suite."""
     prefixed = {prefix: suite.ids() for prefix, suite in SUITES.items() if suite.is_installed}
@@ -40,7 +42,7 @@ def known_ids() -> dict[str, list[str]]:
 
 
 def _from_text(name: str, kwargs: Mapping[str, Any]) -> Source:
-    if is_python_object(name):
+    if user_code.is_python_object(name):
         raise UsageError(
             f"This run's environment was the Python object {name}. Pass it again: env= in Python, "
             "or FILE.py:NAME on the command line (--env for resume and eval)."
@@ -85,7 +87,7 @@ def _from_gymnasium_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> Sou
     # By its spec, not its id: a worker process lacks the ids that the user has registered.
     assert sample.unwrapped.spec is not None
     make = partial(make_registered, gymnasium.spec(sample.unwrapped.spec.id), kwargs)
-    return gymnasium_single.from_factory(name, make, sample)
+    return gymnasium_sources.from_factory(name, make, sample)
 
 
 def _from_object(name: str, thing: Any, kwargs: Mapping[str, Any]) -> Source:
@@ -102,7 +104,7 @@ def _from_factory(name: str, make: Callable[[], Any]) -> Source:
     if second.unwrapped is made.unwrapped:  # As with `lambda: env`.
         return _from_instance(name, made, {})
     gymnasium_single.close_quietly(second)
-    return gymnasium_single.from_factory(name, make, made)
+    return gymnasium_sources.from_factory(name, make, made)
 
 
 def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:
@@ -127,4 +129,4 @@ def _from_instance(name: str, env: Any, kwargs: Mapping[str, Any]) -> Source:
         return four_rooms.as_source(name, env)
     if isinstance(env, VectorEnv):
         return gymnasium_vector.from_vector(name, env)
-    return gymnasium_single.from_instance(name, env)
+    return gymnasium_sources.from_instance(name, env)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from gymnasium import Env
 from gymnasium.spaces import Discrete
-from jaxtyping import Array, PRNGKeyArray, PyTree, Shaped
-from numpy import ndarray
+from jaxtyping import PRNGKeyArray, PyTree
 
-from anps.envs.spaces import Spaces, is_image
+from anps.envs.observations import Observations
+from anps.envs.spaces import Spaces
 
 
 class Step(NamedTuple):
@@ -26,11 +27,18 @@ class Step(NamedTuple):
     lives: Any = None
     """Host only: the lives left after the action, and NaN where the game did not say."""
 
+    @property
+    def starts_episode(self) -> Any:
+        """Where what the agent has seen before `observation` belongs to another episode."""
+        ended = self.terminated | self.truncated
+        return ended if self.filler is None else ended | self.filler
+
 
 class Transition(NamedTuple):
     """What every collector gives every algorithm. A rollout's axes are (time, env, ...)."""
 
     observation: Any
+    """With the action mask, if there is one."""
     action: Any
     log_prob: Any
     """Of the action, under the policy that took it."""
@@ -38,10 +46,12 @@ class Transition(NamedTuple):
     terminated: Any
     truncated: Any
     next_observation: Any
+    memory: Any = None
+    """What the policy remembered as it met `observation`, if it has a memory."""
 
     @classmethod
-    def of(cls, observation: Any, action: Any, log_prob: Any, step: Step) -> "Transition":
-        return cls(observation, action, log_prob, *step[:4])
+    def of(cls, seen: Any, memory: Any, action: Any, log_prob: Any, step: Step) -> "Transition":
+        return cls._make((seen, action, log_prob, *step[:4], memory))
 
     @property
     def ended(self) -> Any:
@@ -54,11 +64,9 @@ class DeviceEnv(Protocol):
     @property
     def spaces(self) -> Spaces: ...
 
-    def reset(self, keys: PRNGKeyArray) -> tuple[PyTree, Shaped[Array, "envs ..."]]: ...
+    def reset(self, keys: PRNGKeyArray) -> tuple[PyTree, Observations]: ...
 
-    def step(
-        self, keys: PRNGKeyArray, state: PyTree, actions: Shaped[Array, "envs ..."]
-    ) -> tuple[PyTree, Step]: ...
+    def step(self, keys: PRNGKeyArray, state: PyTree, actions: Any) -> tuple[PyTree, Step]: ...
 
 
 class HostEnv(Protocol):
@@ -66,9 +74,9 @@ class HostEnv(Protocol):
 
     num_envs: int
 
-    def reset(self, seeds: Sequence[int]) -> Shaped[ndarray, "envs ..."]: ...
+    def reset(self, seeds: Sequence[int]) -> Observations: ...
 
-    def step(self, actions: Shaped[ndarray, "envs ..."]) -> Step: ...
+    def step(self, actions: Any) -> Step: ...
 
     def close(self) -> None: ...
 
@@ -87,9 +95,9 @@ class Source:
         """Which preset suits it."""
         if self.suite_family:
             return self.suite_family
-        if is_image(self.spaces.observation):
+        if self.spaces.has_images:
             return "pixels"
-        if not isinstance(self.spaces.action, Discrete):
+        if self.spaces.reals:
             return "continuous"
         return "tabular" if isinstance(self.spaces.observation, Discrete) else "discrete"
 
@@ -101,9 +109,11 @@ class DeviceSource(Source):
 
 @dataclass(frozen=True)
 class HostSource(Source):
-    open: Callable[[int], HostEnv]
-    """Start this many environments."""
+    open: Callable[[int, int | None], HostEnv]
+    """Start this many environments, in this many processes if it can. None leaves that to it."""
     check_count: Callable[[int], None]
     """Raise if `open` could not start this many."""
     ready_made: int | None = None
     """The number of environments, if the user passed them as a live object."""
+    make_one: Callable[[], Env] | None = None
+    """Gives an ordinary Gymnasium environment, where the source is made of those."""

@@ -1,44 +1,105 @@
 """The spaces that anps learns on, described with Gymnasium's classes for every suite."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Space
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple
+from jaxtyping import Int
 
 from anps.errors import UsageError
 
-# Bounds beyond this stand for "no bound": they say nothing of how large actions should be.
-_LARGEST_REAL_BOUND = 1e6
+Simple = Box | Discrete | MultiBinary | MultiDiscrete
+MaskSource = Literal["observation", "info", "method"]
+MASK_KEY = "action_mask"
+
+
+class Leaf(NamedTuple):
+    """A simple space, and the keys that lead to it through any Dicts and Tuples."""
+
+    path: tuple[Any, ...]
+    space: Simple
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.space.shape or ()
+
+    def within(self, value: Any) -> Any:
+        return reduce(operator.getitem, self.path, value)
+
+    def name(self, whole: str) -> str:
+        return whole + "".join(f"[{key!r}]" for key in self.path)
 
 
 @dataclass(frozen=True)
 class Spaces:
-    observation: Box | Discrete
-    action: Box | Discrete
+    observation: Space
+    action: Space
+    mask_source: MaskSource | None = None
+
+    @cached_property
+    def observed(self) -> list[Leaf]:
+        return list(_leaves(self.observation, "observation"))
+
+    @cached_property
+    def acted(self) -> list[Leaf]:
+        return list(_leaves(self.action, "action"))
+
+    @cached_property
+    def choices(self) -> tuple[int, ...]:
+        """How many options each discrete part of an action has."""
+        return tuple(int(n) for leaf in self.acted for n in discrete_ranges(leaf.space)[1])
+
+    @cached_property
+    def reals(self) -> int:
+        """How many numbers of an action come from a Box."""
+        return sum(leaf.space.low.size for leaf in self.acted if isinstance(leaf.space, Box))
+
+    @property
+    def has_images(self) -> bool:
+        return any(is_image(leaf.space) for leaf in self.observed)
 
     def __hash__(self) -> int:
         # Gymnasium's spaces have no hash, and compiled code is looked up by one.
-        return hash((self.observation.shape, self.action.shape))
+        return hash(tuple((leaf.path, leaf.shape) for leaf in self.observed + self.acted))
 
 
-def supported(observation: Space | None, action: Space | None) -> Spaces:
-    return Spaces(_supported(observation, "observation"), _supported(action, "action"))
+def supported(observation: Any, action: Any) -> Spaces:
+    for role, space in {"observation": observation, "action": action}.items():
+        if space is None:
+            raise UsageError(f"The environment has no {role}_space. Set one in its constructor.")
+        if not list(_leaves(space, role)):
+            raise UsageError(f"The {role} space {space} is empty.")
+    spaces = Spaces(observation, action)
+    has_mask = isinstance(observation, Dict) and MASK_KEY in observation.spaces and spaces.choices
+    return Spaces(observation, action, "observation") if has_mask else spaces
 
 
-def _supported(space: Space | None, role: str) -> Box | Discrete:
-    if space is None:
-        raise UsageError(f"The environment has no {role}_space. Set one in its constructor.")
-    if not isinstance(space, Box | Discrete):
-        wrapper = " gymnasium.wrappers.FlattenObservation makes it a Box."
+def _leaves(space: Space, role: str, path: tuple[Any, ...] = ()) -> Iterator[Leaf]:
+    if isinstance(space, Dict | Tuple):
+        for key, part in space.items() if isinstance(space, Dict) else enumerate(space):
+            yield from _leaves(part, role, (*path, key))
+    elif not isinstance(space, Simple):
+        whole = Leaf(path, Discrete(1)).name(f"{role}_space")
         raise UsageError(
-            f"The {role} space is a {type(space).__name__}, but anps takes only Box and Discrete."
-            + (wrapper if role == "observation" else "")
+            f"{whole} is a {type(space).__name__}, which has no fixed shape that anps knows. It "
+            "takes Box, Discrete, MultiBinary and MultiDiscrete, alone or in any Dict or Tuple."
         )
-    if 0 in (space.shape or ()):
-        raise UsageError(f"The {role} space {space} is empty.")
-    return space
+    elif 0 not in (space.shape or ()):
+        yield Leaf(path, space)
+
+
+def discrete_ranges(space: Simple) -> tuple[Int[np.ndarray, " parts"], Int[np.ndarray, " parts"]]:
+    """The lowest value and the number of values of each discrete part. A Box has none."""
+    if isinstance(space, Discrete):
+        return np.array([space.start], int), np.array([space.n], int)
+    if isinstance(space, MultiDiscrete):
+        return space.start.ravel().astype(int), space.nvec.ravel().astype(int)
+    count = np.prod(space.shape, dtype=int) if isinstance(space, MultiBinary) else 0
+    return np.zeros(count, int), np.full(count, 2)
 
 
 def is_image(space: Space) -> bool:
@@ -57,55 +118,34 @@ def has_channels_first(shape: tuple[int, ...]) -> bool:
     return shape[1] == shape[2] or shape[0] < shape[2]
 
 
-def storage_dtype(space: Box | Discrete) -> np.dtype:
+def storage_dtype(space: Simple) -> np.dtype:
     """How observations are kept: bytes stay bytes, and nothing is wider than 32 bits."""
-    if isinstance(space, Discrete):
+    if isinstance(space, Discrete | MultiDiscrete):
         return np.dtype(np.int32)
     return np.dtype(np.uint8 if space.dtype == np.uint8 else np.float32)
 
 
-def action_decoder(space: Box | Discrete) -> Callable[[Any], Any]:
-    """Turn a batch of a network's actions, NumPy or JAX, into members of `space`.
-
-    A network gives an index from zero, or a flat vector on which ±1 are the Box's bounds.
-    """
-    if isinstance(space, Discrete):
-        return lambda actions: actions.astype(_dtype_for(actions, space)) + int(space.start)
-
-    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    bounded = (low > -_LARGEST_REAL_BOUND) & (high < _LARGEST_REAL_BOUND)
-    near, far = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
-    # With one bound, start on it rather than far outside, where every action would clip alike.
-    centre, radius = ((near + far) / 2).clip(low, high), (far - near) / 2
-    is_whole = not np.issubdtype(space.dtype, np.floating)
-
-    def decode(actions: Any) -> Any:
-        scaled = (actions.reshape(-1, *space.shape) * radius + centre).clip(low, high)
-        return (scaled.round() if is_whole else scaled).astype(_dtype_for(actions, space))
-
-    return decode
-
-
-def _dtype_for(actions: Any, space: Box | Discrete) -> Any:
-    # JAX has no 64-bit types by default, and its environments expect none.
-    return space.dtype if isinstance(actions, np.ndarray) else actions.dtype
-
-
 def require_same_layout(trained_on: Spaces, offered: Spaces) -> None:
     """Refuse an environment that a policy would misread, or answer with invalid actions."""
-    seen, shown = trained_on.observation, offered.observation
-    alike = seen == shown or (
-        isinstance(seen, Box) and isinstance(shown, Box) and seen.shape == shown.shape
+
+    def layout(leaves: list[Leaf], *, with_bounds: bool) -> list[Any]:
+        return [
+            (leaf.path, leaf.shape, np.array(discrete_ranges(leaf.space)).tolist())
+            + ((_bounds(leaf.space),) if with_bounds else ())
+            for leaf in leaves
+        ]
+
+    ours, theirs = (
+        (layout(each.observed, with_bounds=False), layout(each.acted, with_bounds=True))
+        for each in (trained_on, offered)
     )
-    actions_alike = _without_dtype(trained_on.action) == _without_dtype(offered.action)
-    if not (alike and actions_alike):
+    if ours != theirs:
         raise UsageError(
-            f"The policy was trained on observations {seen} and actions {trained_on.action}, "
-            f"but this environment has {shown} and {offered.action}."
+            f"The policy was trained on observations {trained_on.observation} and actions "
+            f"{trained_on.action}, but this environment has {offered.observation} and "
+            f"{offered.action}."
         )
 
 
-def _without_dtype(space: Box | Discrete) -> Any:
-    if isinstance(space, Discrete):
-        return int(space.n), int(space.start)
-    return space.shape, np.array([space.low, space.high], np.float32).tolist()
+def _bounds(space: Simple) -> Any:
+    return isinstance(space, Box) and np.array([space.low, space.high], np.float32).tolist()

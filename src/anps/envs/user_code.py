@@ -14,6 +14,11 @@ import cloudpickle
 from anps.errors import UsageError, describe, suggest
 
 
+def is_python_object(name: str) -> bool:
+    """Whether a name is only a label, which can't be turned back into what it stood for."""
+    return name.startswith("<")
+
+
 def absolute(reference: str) -> str:
     """The reference as it must be written to work from any directory."""
     place, _, attribute = reference.rpartition(":")

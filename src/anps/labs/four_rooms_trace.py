@@ -1,6 +1,6 @@
 """One training run on Four Rooms, with the exact truth about each of its rounds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -64,7 +64,7 @@ class _Tabulating(Wrapper):
         inner, metrics = self.inner.update(state.inner, rollout, progress, key)
         images = self.env.observe(np.arange(len(self.env.cells)))
         old, new = (self.inner.deployed(x, finished=False) for x in (state.inner, inner))
-        tables = {
+        tables: dict[str, Any] = {
             "old_logits": old.policy(images)[0],
             "new_logits": new.policy(images)[0],
             "critic": self.inner.behaviour(inner).value(images),

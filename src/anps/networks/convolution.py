@@ -22,7 +22,8 @@ _IN_BOUNDS: dict[str, Any] = {"allow_negative_indices": False}
 
 
 def convolve(images: Images, filters: Filters, stride: int) -> Features:
-    method = by_windows if jax.default_backend() == "cpu" else by_xla
+    is_for_export = jax.export.is_symbolic_dim(images.shape[-1])
+    method = by_windows if jax.default_backend() == "cpu" and not is_for_export else by_xla
     return method(images, filters, stride)
 
 

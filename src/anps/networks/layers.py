@@ -22,7 +22,7 @@ class Dense(eqx.Module):
         self.bias = jnp.zeros(outputs, jnp.float32)
 
     def __call__(self, x: Real[Array, "batch ..."]) -> Float[Array, "batch outputs"]:
-        rows = x.reshape(len(x), -1).astype(jnp.float32)
+        rows = x.reshape(x.shape[0], -1).astype(jnp.float32)
         return jnp.einsum("bi,oi->bo", rows, _suited_to(x, self.weight)) + self.bias
 
 

@@ -1,13 +1,17 @@
-"""Stacks of hidden layers."""
+"""Stacks of hidden layers, from the encoded parts of an observation to one vector of features."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray, Real
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Real
 
+from anps.errors import UsageError, describe
 from anps.networks.convolution import output_side
+from anps.networks.encoders import as_floats
 from anps.networks.layers import Convolution, Dense
 from anps.settings.algorithms import NetworkSettings
 
@@ -16,42 +20,93 @@ _LARGE_IMAGE = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 _SMALL_IMAGE = ((16, 3, 1),)
 _SMALLEST_LARGE_SIDE = 36
 
+Shape = tuple[int, ...]
+Inputs = Sequence[Real[Array, "batch ..."]]
+
 
 class Torso(eqx.Module):
-    convolutions: list[Convolution]
+    convolutions: list[list[Convolution]]
+    """For each part. Only images have any."""
     layers: list[Dense]
     activation: str = eqx.field(static=True)
     layer_norm: bool = eqx.field(static=True)
 
-    def __init__(self, shape: tuple[int, ...], settings: NetworkSettings, key: PRNGKeyArray):
+    def __init__(self, shapes: Sequence[Shape], settings: NetworkSettings, key: PRNGKeyArray):
         self.activation = settings.activation
         self.layer_norm = settings.layer_norm
-        keys = iter(jax.random.split(key, len(_LARGE_IMAGE) + len(settings.hidden)))
-        convolutions, layers = [], []
-        if settings.torso == "cnn":
-            side = min(shape[:2])
-            plan = _LARGE_IMAGE if side >= _SMALLEST_LARGE_SIDE else _SMALL_IMAGE
-            for channels, kernel, stride in plan:
-                kernel = min(kernel, side)
-                convolutions.append(Convolution(shape[2], channels, kernel, stride, next(keys)))
-                shape = (*(output_side(each, kernel, stride) for each in shape[:2]), channels)
-        for width in settings.hidden:
-            layers.append(Dense(math.prod(shape), width, next(keys)))
-            shape = (width,)
-        self.convolutions, self.layers = convolutions, layers
+        keys = iter(jax.random.split(key, len(shapes) * len(_LARGE_IMAGE) + len(settings.hidden)))
+        convolutions: list[list[Convolution]] = [[] for _ in shapes]
+        inputs = 0
+        for stack, shape in zip(convolutions, shapes, strict=True):
+            if settings.torso == "cnn" and len(shape) == 3:
+                side = min(shape[:2])
+                plan = _LARGE_IMAGE if side >= _SMALLEST_LARGE_SIDE else _SMALL_IMAGE
+                for channels, kernel, stride in plan:
+                    kernel = min(kernel, side)
+                    stack.append(Convolution(shape[2], channels, kernel, stride, next(keys)))
+                    shape = (*(output_side(each, kernel, stride) for each in shape[:2]), channels)
+            inputs += math.prod(shape)
+        self.convolutions = convolutions
+        widths = zip((inputs, *settings.hidden), settings.hidden, strict=False)
+        self.layers = [Dense(*pair, next(keys)) for pair in widths]
 
-    def __call__(self, x: Real[Array, "batch ..."]) -> Float[Array, "batch features"]:
-        if self.convolutions:
-            x = jnp.moveaxis(x, 0, -1)
-            for convolution in self.convolutions:
-                x = self._activate(convolution(x), axis=2)
-            # Or XLA would merge the transposition into the next product, at a third of the speed.
-            x = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
+    def __call__(self, inputs: Inputs) -> Float[Array, "batch features"]:
+        rows = [*map(self._as_rows, inputs, self.convolutions)]
+        x = rows[0] if len(rows) == 1 else jnp.hstack([*map(as_floats, rows)])
         for layer in self.layers:
             x = self._activate(layer(x), axis=-1)
         return x
+
+    def _as_rows(self, x: Array, convolutions: list[Convolution]) -> Real[Array, "batch size"]:
+        if not convolutions:
+            return x.reshape(x.shape[0], -1)
+        x = jnp.moveaxis(x, 0, -1)
+        for convolution in convolutions:
+            x = self._activate(convolution(x), axis=2)
+        # Or XLA would merge the transposition into the next product, at a third of the speed.
+        return jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
 
     def _activate(self, x: Float[Array, "*shape"], axis: int) -> Float[Array, "*shape"]:
         if self.layer_norm:
             x = jax.nn.standardize(x, axis=axis, epsilon=1e-5)
         return getattr(jax.nn, self.activation)(x)
+
+
+class OwnTorso(eqx.Module):
+    """A user's Equinox module, which takes one observation at a time."""
+
+    weights: PyTree
+    rest: PyTree = eqx.field(static=True)
+    names: tuple[str, ...] | None = eqx.field(static=True)
+    """Of the observation's parts, if it is a Dict or a Tuple."""
+
+    def __init__(
+        self,
+        make: Callable[[Any, PRNGKeyArray], Any],
+        shapes: Sequence[Shape],
+        names: tuple[str, ...] | None,
+        key: PRNGKeyArray,
+    ):
+        self.names = names
+        try:
+            self.weights, self.rest = eqx.partition(make(self._named(shapes), key), eqx.is_array)
+            features = jax.eval_shape(self, [jnp.zeros((1, *shape)) for shape in shapes])
+        except Exception as error:
+            raise UsageError(
+                f"Can't use the network: {describe(error)}. network(shape, key) must give an "
+                "Equinox module that turns one observation into a vector of features."
+            ) from error
+        arrays = jax.tree.leaves(self.weights)
+        if features.ndim != 2 or not arrays or any(x.dtype != jnp.float32 for x in arrays):
+            raise UsageError(
+                "The network must be an Equinox module whose arrays are all float32 weights, and "
+                f"give a vector of features. It gives shape {features.shape[1:]}."
+            )
+
+    def __call__(self, inputs: Inputs) -> Float[Array, "batch features"]:
+        return jax.vmap(eqx.combine(self.weights, self.rest))(
+            self._named([*map(as_floats, inputs)])
+        )
+
+    def _named(self, parts: Sequence[Any]) -> Any:
+        return parts[0] if self.names is None else dict(zip(self.names, parts, strict=True))

@@ -11,33 +11,27 @@ from anps.envs.lookup import find
 from anps.envs.spaces import require_same_layout
 from anps.errors import UsageError
 from anps.runs import literals
-from anps.runs.config_file import read_config
-from anps.runs.plan import PathLike
+from anps.runs.find_policy import chosen_policy_file
 from anps.runs.policy_file import load_policy, policy_facts
-from anps.runs.store import BEST, CONFIG, POLICY, Folder, open_run, seed_store
-from anps.settings.run import EvalSettings, RunSettings
+from anps.runs.store import Folder, PathLike
+from anps.settings.run import EvalSettings
 from anps.training.evaluation import Evaluation, Evaluator
 from anps.training.policy import Policy
 
 log = logging.getLogger("anps")
 
 
-def load(path: PathLike, *, best: bool = False) -> Policy:
+def load(path: PathLike, *, best: bool = False, network: Any = None) -> Policy:
     """Open a saved policy. This needs no environment and runs no code from the folder.
 
     Args:
         path: A run folder or a policy file. For a folder of several seeds, the policy is that of
             the seed with the highest evaluation.
         best: Take the policy at its best evaluation instead of the latest.
+        network: Your own network, if the policy was trained with one.
     """
-
-    def score(file: Path) -> tuple[bool, float]:
-        evaluated = policy_facts(Folder(file.parent), file.name)["eval_return"]
-        return evaluated is not None, evaluated or 0.0
-
-    files = policy_files(path, best=best)
-    chosen = max(files, key=score) if len(files) > 1 else files[0]
-    return load_policy(Folder(chosen.parent), chosen.name)
+    file = chosen_policy_file(path, best=best)
+    return load_policy(Folder(file.parent), file.name, network)
 
 
 def evaluate(
@@ -77,23 +71,26 @@ def evaluate(
     return result
 
 
-def policy_files(path: PathLike, *, best: bool) -> list[Path]:
-    """The file itself, a run's policy, or that of each seed that has one."""
-    path, name = Path(path).expanduser(), BEST if best else POLICY
-    if path.is_file():
-        return [path]
-    if (path / name).is_file():
-        return [path / name]
-    folder = open_run(path)
-    run = RunSettings.parse(read_config(path / CONFIG)[1])
-    seeds = [seed_store(folder, run.seed + index) for index in range(run.seeds or 0)]
-    files = [store.path / name for store in seeds if store.path and store.has(name)]
-    if not files:
-        raise UsageError(f"{path} has no {name} yet. Finish the run with: anps resume {path}")
-    return files
+def load_as_trained(file: Path, network: Any = None) -> Policy:
+    """Unlike `load`, this runs the file that the run names as its network."""
+    return load(file, network=network or _saved_settings(file).get("network"))
 
 
-def training_conditions(file: Path) -> tuple[str, dict[str, Any], int | None]:
-    """The environment, its arguments and the evaluation cap of the run that saved a policy."""
-    saved = literals.decode(tomllib.loads(policy_facts(Folder(file.parent), file.name)["config"]))
-    return saved["env"], saved["env_kwargs"], saved.get("eval_max_steps")
+def conditions(file: Path, env: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Where to play a saved policy, and `evaluate`'s options: the run's own, unless given."""
+    saved, options = _saved_settings(file), dict(options)
+    if env is None or _last_name(env) == _last_name(saved["env"]):
+        options = {"max_steps": saved.get("eval_max_steps")} | options
+        options["env_kwargs"] = saved["env_kwargs"] | options.get("env_kwargs", {})
+    elif saved["env_kwargs"] and "env_kwargs" not in options:
+        log.warning(f"{env} is made without the run's arguments, {saved['env_kwargs']}.")
+    return saved["env"] if env is None else env, options
+
+
+def _saved_settings(file: Path) -> dict[str, Any]:
+    return literals.decode(tomllib.loads(policy_facts(Folder(file.parent), file.name)["config"]))
+
+
+def _last_name(env: Any) -> str:
+    """What stays the same when an environment's file moves, or when it was a Python object."""
+    return str(getattr(env, "__name__", env)).rpartition(":")[2].strip("<>")

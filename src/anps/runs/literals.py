@@ -14,13 +14,14 @@ import numpy as np
 import tomli_w
 
 from anps.errors import UsageError
+from anps.settings.resolve import plain
 
 _TAG = "$python"
 
 
 def encode(settings: Mapping[str, Any]) -> dict[str, Any]:
     """`settings`, with their `env_kwargs` ready for TOML."""
-    return _convert(settings, _encode)
+    return _convert(plain(settings), _encode)
 
 
 def decode(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,13 @@ from anps.runs.job import Job, write_report
 from anps.runs.metrics import append_metrics, keep_metrics
 from anps.runs.policy_file import policy_facts, save_policy
 from anps.runs.process import raise_if_interrupted
-from anps.runs.progress import Callback, Progress
+from anps.runs.progress import STOP, Callback, Progress
 from anps.runs.results import Run
-from anps.runs.store import BEST, CHECKPOINT, CONFIG, POLICY, Store
+from anps.runs.store import BEST, CHECKPOINT, CONFIG, POLICY, REPORT, Store
+from anps.runs.tensorboard import tensorboard_log
+from anps.runs.warm_start import starting_agent
 from anps.settings.resolve import Config
-from anps.training.collector import TrainState
+from anps.training.collector import Columns, TrainState
 from anps.training.driver import Chunk, Driver
 
 log = logging.getLogger("anps")
@@ -33,6 +36,8 @@ def train_seed(job: Job, callback: Callback | None) -> Run:
         with Driver(job.config, job.source) as driver:
             _Recorder(job, driver).train(callback)
         write_report(job.store, [job])
+    elif not job.store.has(REPORT):
+        write_report(job.store, [job])
     return Run.of(job.config, job.store)
 
 
@@ -42,9 +47,10 @@ class _Recorder:
         self._spaces, self._store, self._driver = source.spaces, store, driver
         self._started = time.perf_counter()
         tally = load_tally(store)
-        state = driver.initial_state()
         if store.has(CHECKPOINT):
-            state = load_state(store, like=state)
+            state = load_state(store, like=driver.initial_state())
+        else:
+            state = driver.initial_state(starting_agent(self._config))
         # One attribute, so that an interruption can never part a state from its tally.
         self._latest: tuple[TrainState, Tally] = (state, tally)
         self._earlier_seconds = tally.seconds
@@ -53,28 +59,44 @@ class _Recorder:
         self._has_mentioned_cap = False
 
     def train(self, callback: Callback | None) -> None:
-        state, tally = self._latest
+        tally = self._latest[1]
         if self._store.path:
             self._store.write(CONFIG, config_text(self._config))
         keep_metrics(self._store, tally.rounds)
         if not self._store.has(CHECKPOINT):
             self._checkpoint()
-        meter, saved_at = _Meter(self._config, self._store.path), time.perf_counter()
         try:
-            for chunk in self._driver.run(state, tally.rounds):
-                self._record(chunk)
-                if time.perf_counter() - saved_at >= self._config.run.checkpoint_seconds:
-                    self._checkpoint()
-                    saved_at = time.perf_counter()
-                raise_if_interrupted()
-                if callback:
-                    callback(meter.progress(chunk, self._latest[1]))
+            with ExitStack() as logs:
+                copy = None
+                if self._config.run.tensorboard:
+                    copy = logs.enter_context(tensorboard_log(self._store, tally.steps))
+                self._run(callback, copy)
             self._checkpoint()
         except BaseException:
             # Keep every finished round. If the disk is the trouble, the older checkpoint stands.
             with suppress(RunError):
                 self._checkpoint()
             raise
+
+    def _run(self, callback: Callback | None, copy: Callable[[Columns], None] | None) -> None:
+        state, tally = self._latest
+        meter, saved_at = _Meter(self._config, self._store.path), time.perf_counter()
+        for chunk in self._driver.run(state, tally.rounds):
+            self._record(chunk)
+            if copy:
+                copy(chunk.metrics)
+            if time.perf_counter() - saved_at >= self._config.run.checkpoint_seconds:
+                self._checkpoint()
+                saved_at = time.perf_counter()
+            raise_if_interrupted()
+            state, tally = self._latest
+            if callback and callback(meter.progress(chunk, tally)) is STOP:
+                score = chunk.evaluation or self._driver.evaluation(state, tally.rounds)
+                self._latest, self._policy_found = (
+                    (state, replace(tally, eval_return=score.mean)),
+                    {},
+                )
+                return
 
     def _record(self, chunk: Chunk) -> None:
         tally = replace(
@@ -150,4 +172,5 @@ class _Meter:
             eval_return=tally.eval_return,
             evaluated=chunk.evaluation is not None,
             commits=tally.commits,
+            metrics={name: float(column[-1]) for name, column in chunk.metrics.items()},
         )

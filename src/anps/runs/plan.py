@@ -1,26 +1,29 @@
 """Everything that is checked before a run does any work or writes any file."""
 
 import logging
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from anps.algos.registry import algorithm_for
 from anps.envs.lookup import find
 from anps.envs.protocols import HostSource, Source
+from anps.envs.spaces import require_same_layout
 from anps.errors import UsageError
 from anps.runs.checkpoint import load_tally
 from anps.runs.config_file import config_text, read_config
 from anps.runs.job import Job
+from anps.runs.plugins import with_code
+from anps.runs.policy_file import policy_facts
 from anps.runs.pool import lanes_for
-from anps.runs.store import CONFIG, Folder, Store, require_no_run, seed_store
+from anps.runs.store import CONFIG, POLICY, Folder, PathLike, Store, require_no_run, seed_store
+from anps.runs.tensorboard import require_tensorboard
+from anps.runs.warm_start import require_start, with_saved_network
 from anps.settings.resolve import Config, merge, resolve
 from anps.settings.run import RunSettings
+from anps.settings.values import as_plugin
 from anps.training.memory import require_fit
-
-PathLike = str | os.PathLike[str]
 
 log = logging.getLogger("anps")
 
@@ -44,30 +47,31 @@ class Plan:
         """Raise unless the run can be saved in `store` without overwriting anything."""
         if store.path:
             config_text(self.config)
+        if self.config.run.tensorboard:
+            require_tensorboard(store)
         for each in (store, *(job.store for job in self.jobs(store))):
             require_no_run(each)
 
 
 def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
     named_in_file, from_file = read_config(Path(file).expanduser()) if file else (None, {})
-    chosen = merge(from_file, given)
-    env = named_in_file if env is None else env
-    if env is None:
-        raise UsageError("Name an environment, as in: anps train CartPole-v1")
-    source = find(env, RunSettings.parse(chosen).env_kwargs)
-    ready_made = source.ready_made if isinstance(source, HostSource) else None
-    config = resolve(source.name, source.family, merge(from_file, given, source.family), ready_made)
-    lanes = lanes_for(config.run.seeds, [source]) if config.run.seeds else 1
-    require_fit(algorithm_for(config.algorithm), source.spaces, lanes)
-    if isinstance(source, HostSource):
-        source.check_count(config.algorithm.num_envs)
-    return Plan(config, source)
+    plan = _plan(named_in_file if env is None else env, from_file, given, is_new=True)
+    require_start(plan.config, plan.source.spaces)
+    return plan
 
 
-def plan_resume(folder: Folder, env: Any, steps: Any) -> Plan:
-    plan = plan_new(env, folder.path / CONFIG, {"steps": steps})
-    saved_steps = RunSettings.parse(read_config(folder.path / CONFIG)[1]).steps
-    config = plan.config
+def plan_resume(folder: Folder, env: Any, steps: Any, **plugins: Any) -> Plan:
+    saved_env, saved = read_config(folder.path / CONFIG)
+    for name, code in plugins.items():
+        if code is not None and not as_plugin(saved.get(name)):
+            raise UsageError(f"This run has no {name} of your own, and resuming can't give it one.")
+    plan = _plan(
+        saved_env if env is None else env, saved, {"steps": steps, **plugins}, is_new=False
+    )
+    if env is not None:
+        for store in [job.store for job in plan.jobs(folder) if job.store.has(POLICY)][:1]:
+            require_same_layout(policy_facts(store, POLICY)["spaces"], plan.source.spaces)
+    config, saved_steps = plan.config, RunSettings.parse(saved).steps
     if config.rounds == config.with_run(steps=saved_steps).rounds:
         return plan
     done = max(load_tally(job.store).steps for job in plan.jobs(folder))
@@ -80,3 +84,23 @@ def plan_resume(folder: Folder, env: Any, steps: Any) -> Plan:
         f"{done:,} on, the learning rate follows the schedule of the new total."
     )
     return plan
+
+
+def _plan(
+    env: Any, from_file: Mapping[str, Any], given: Mapping[str, Any], *, is_new: bool
+) -> Plan:
+    run = RunSettings.parse(merge(from_file, given))  # Mistakes, before a slow environment loads.
+    if env is None:
+        raise UsageError("Name an environment, as in: anps train CartPole-v1")
+    source = find(env, run.env_kwargs)
+    chosen = merge(from_file, given, source.family)
+    if is_new and run.init:
+        chosen = with_saved_network(run.init, chosen)
+    ready_made = source.ready_made if isinstance(source, HostSource) else None
+    config = resolve(source.name, source.family, chosen, ready_made)
+    config = replace(config, algorithm=with_code(config.algorithm))
+    lanes = lanes_for(run.seeds, [source]) if run.seeds else 1
+    require_fit(algorithm_for(config.algorithm), source.spaces, lanes)
+    if isinstance(source, HostSource):
+        source.check_count(config.algorithm.num_envs)
+    return Plan(config, source)

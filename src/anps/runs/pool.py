@@ -9,12 +9,12 @@ import threading
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
-import cloudpickle
 import jax
 
 from anps.envs.protocols import HostSource, Source
 from anps.errors import RunError, UsageError
 from anps.machine import usable_cores
+from anps.processes import can_be_sent
 from anps.runs.job import Job
 from anps.runs.one_seed import train_seed
 from anps.runs.progress import Callback, Progress
@@ -34,7 +34,9 @@ def lanes_for(runs: int, sources: Iterable[Source]) -> int:
 def train_all(jobs: Sequence[Job], callback: Callback | None) -> list[Outcome]:
     """Each job's run, or its error: one failure spares the others."""
     pool = _Pool(jobs, callback)
-    pool.run(lanes_for(len(jobs), {id(job.source): job.source for job in jobs}.values()))
+    sources = {id(job.source): job.source for job in jobs}.values()
+    settings = [job.config for job in jobs if isinstance(job.source, HostSource)]
+    pool.run(lanes_for(len(jobs), sources) if can_be_sent(settings) else 1)
     return [pool.outcomes[index] for index in range(len(jobs))]
 
 
@@ -70,7 +72,8 @@ class _Pool:
                 try:
                     if cores and isinstance(job.source, HostSource) and not job.is_finished():
                         worker = worker if worker and worker.is_alive else Worker(cores)
-                        self.outcomes[index] = worker.train(job, self._report, self._stop)
+                        store = worker.train(job, self._report, self._stop)
+                        self.outcomes[index] = Run.of(job.config, store)
                     else:
                         with job.store.locked():
                             self.outcomes[index] = train_seed(job, self._report)
@@ -82,18 +85,12 @@ class _Pool:
             if worker:
                 worker.close()
 
-    def _report(self, progress: Progress) -> None:
+    def _report(self, progress: Progress) -> object:
         if self._stop.is_set():
             raise KeyboardInterrupt
-        if self._callback:
-            with self._callback_lock:
-                self._callback(progress)
+        with self._callback_lock:
+            return self._callback and self._callback(progress)
 
 
 def _can_run_apart(source: Source) -> bool:
-    if not isinstance(source, HostSource):
-        return True
-    try:
-        return not source.ready_made and bool(cloudpickle.dumps(source))
-    except Exception:
-        return False
+    return not isinstance(source, HostSource) or (not source.ready_made and can_be_sent(source))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
 
@@ -21,11 +22,20 @@ class Progress:
     """Whether that evaluation has only just been made."""
     commits: int | None
     """None for an algorithm without a gate."""
+    metrics: dict[str, float]
+    """The latest round's row."""
 
     @property
     def seconds_left(self) -> float | None:
         speed = self.steps_per_second
         return (self.total_steps - self.steps) / speed if speed else None
 
+
+class Request(Enum):
+    STOP = "stop"
+
+
+STOP = Request.STOP
+"""A callback returns this to end its run early. The folder can still be resumed."""
 
 Callback = Callable[[Progress], object]

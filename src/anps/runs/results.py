@@ -32,22 +32,24 @@ class Run:
     """None for an algorithm without a gate."""
     settings: dict[str, Any] = field(repr=False)
     _store: Store = field(repr=False)
+    _network: Any = field(repr=False)
 
     @classmethod
     def of(cls, config: Config, store: Store) -> "Run":
         tally, run = load_tally(store), config.run
         assert tally.eval_return is not None
         figures = (tally.steps, tally.seconds, tally.eval_return, tally.commits)
-        return cls(store.path, config.env, run.algo, run.seed, *figures, config.values(), store)
+        sources = (config.values(), store, config.algorithm.network)
+        return cls(store.path, config.env, run.algo, run.seed, *figures, *sources)
 
     @cached_property
     def policy(self) -> Policy:
-        return load_policy(self._store, POLICY)
+        return load_policy(self._store, POLICY, self._network)
 
     @cached_property
     def best_policy(self) -> Policy:
         """The deployed policy at its best evaluation."""
-        return load_policy(self._store, BEST)
+        return load_policy(self._store, BEST if self._store.has(BEST) else POLICY, self._network)
 
     @cached_property
     def metrics(self) -> Columns:

@@ -8,11 +8,11 @@ from anps.errors import RunError, UsageError
 from anps.runs.config_file import config_text
 from anps.runs.job import write_report
 from anps.runs.one_seed import train_seed
-from anps.runs.plan import PathLike, Plan, plan_new, plan_resume
+from anps.runs.plan import Plan, plan_new, plan_resume
 from anps.runs.pool import train_all
 from anps.runs.progress import Callback
 from anps.runs.results import Run, RunGroup
-from anps.runs.store import CONFIG, Folder, Memory, Store, open_run
+from anps.runs.store import CONFIG, Folder, Memory, PathLike, Store, open_run
 
 
 @overload
@@ -33,10 +33,11 @@ def train(
     Args:
         env: An id such as "CartPole-v1", "gymnax/Breakout-MinAtar" or "my_env.py:MyEnv"; a class
             or function that returns an environment; or an environment itself.
-        algo: "sv-ppo" (the default) or "ppo".
+        algo: "sv-ppo" (the default), "ppo", or a name given to `register`.
         out: The run folder. Without it, nothing is written.
         config: A TOML file of settings, which keywords override.
-        callback: Called with a `Progress` several times a second.
+        callback: Called with a `Progress` several times a second. Returning `anps.STOP`
+            ends that run early.
         **settings: Any setting, such as `steps`, `seed`, `seeds`, `gamma` or `env_kwargs`.
 
     Returns:
@@ -54,14 +55,17 @@ def resume(
     steps: int | str | None = None,
     *,
     env: Any = None,
+    network: Any = None,
+    gate: Any = None,
     callback: Callback | None = None,
 ) -> Run | RunGroup:
     """Finish a stopped run, or extend it to `steps` in all.
 
-    Pass `env` again if it was a Python object.
+    Pass `env`, `network` or `gate` again if it was a Python object.
     """
     folder = open_run(path)
-    result = execute(plan_resume(folder, env, steps), folder, callback, is_new=False)
+    plan = plan_resume(folder, env, steps, network=network, gate=gate)
+    result = execute(plan, folder, callback, is_new=False)
     result.detach()
     return result
 

@@ -20,6 +20,8 @@ REPORT = "report.html"
 CHECKPOINT = "checkpoint/state.safetensors"
 _LOCK = "checkpoint/lock"
 
+PathLike = str | os.PathLike[str]
+
 
 class Store(Protocol):
     @property
@@ -166,7 +168,7 @@ def require_no_run(store: Store) -> None:
         )
 
 
-def open_run(path: str | os.PathLike[str]) -> Folder:
+def open_run(path: PathLike) -> Folder:
     folder = Folder(Path(path).expanduser())
     if not folder.path.exists():
         raise UsageError(f"There is no folder {folder.path}.")

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
-from loky.backend import get_context
 
 from anps.errors import RunError, UsageError, describe
+from anps.processes import cause_of_death, pickled, start_child
 from anps.runs import process
-from anps.runs.progress import Callback, Progress
+from anps.runs.progress import STOP, Callback, Progress
 
 if TYPE_CHECKING:
     from anps.runs.job import Job  # Loads JAX, which must wait until the worker has its cores.
@@ -24,29 +24,23 @@ _POLL_SECONDS = 0.1
 
 
 class Worker:
-    """Started fresh, as a fork after JAX has begun can hang, and without rerunning `__main__`."""
-
     def __init__(self, cores: list[int]) -> None:
-        context = get_context("loky")
-        self._pipe, theirs = context.Pipe()
-        arguments = (theirs, cores, process.is_configured(), os.getpid())
-        self._process = context.Process(target=_serve, args=arguments)
-        self._process.start()
-        theirs.close()
+        self._process, self._pipe = start_child(_serve, cores, process.is_configured(), os.getpid())
 
     @property
     def is_alive(self) -> bool:
         return bool(self._process.is_alive())
 
     def train(self, job: "Job", callback: Callback, stop: threading.Event) -> Any:
+        """The store that holds the finished run."""
         try:
-            self._pipe.send_bytes(cloudpickle.dumps(job))
+            self._pipe.send_bytes(pickled(job))
             while not stop.is_set():
                 if not self._pipe.poll(_POLL_SECONDS):
                     continue
                 message = self._pipe.recv()
                 if isinstance(message, Progress):
-                    callback(message)
+                    self._pipe.send(callback(message) is STOP)
                 elif isinstance(message, logging.LogRecord):
                     logging.getLogger(message.name).handle(message)
                 elif isinstance(message, Exception):
@@ -54,10 +48,7 @@ class Worker:
                 else:
                     return message
         except (EOFError, ConnectionError):
-            self._process.join()
-            code = self._process.exitcode
-            cause = f"killed by {signal.Signals(-code).name}" if code < 0 else f"exit status {code}"
-            raise RunError(f"Its worker process died ({cause}).") from None
+            raise RunError(f"Its worker process died ({cause_of_death(self._process)}).") from None
         raise KeyboardInterrupt
 
     def close(self) -> None:
@@ -87,22 +78,24 @@ def _serve(pipe: Connection, cores: list[int], configured: bool, parent: int) ->
         logging.getLogger("anps").addHandler(logging.handlers.QueueHandler(outbox))
         logging.getLogger("anps").propagate = False
 
-        def report(progress: Progress) -> None:
+        def report(progress: Progress) -> object:
             if os.getppid() != parent:
                 raise KeyboardInterrupt
             pipe.send(progress)
+            return STOP if pipe.recv() else None
 
         while True:
             pipe.send(_outcome(pipe.recv_bytes(), report))
 
 
-def _outcome(pickled: bytes, report: Callback) -> Any:
+def _outcome(request: bytes, report: Callback) -> Any:
     from anps.runs.one_seed import train_seed
 
     try:
-        job = cloudpickle.loads(pickled)
+        job = cloudpickle.loads(request)
         with job.store.locked():
-            return train_seed(job, report)
+            train_seed(job, report)
+        return job.store
     except (RunError, UsageError) as error:
         return error
     except Exception as error:

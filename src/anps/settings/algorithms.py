@@ -1,6 +1,6 @@
 """Each algorithm's settings. A family's preset lies over these defaults."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,8 @@ from anps.settings.values import (
     Fraction,
     Name,
     NonNegative,
+    OrOwn,
+    Own,
     Positive,
     Real,
     Unbounded,
@@ -32,10 +34,21 @@ class NetworkSettings(Settings):
     """Log of the starting noise on Box actions, whose bounds count as ±1."""
     normalize_observations: bool = True
     """Standardise vector observations by their running mean and variance."""
+    frame_stack: Annotated[Count, Field(le=256)] = 1
+    """How many of the latest observations the policy sees at once."""
+    recurrent: bool = False
+    """Give the policy and the critic a memory, a GRU after the hidden layers."""
+    memory_size: Annotated[Count, Field(le=10_000)] = 64
+    """If recurrent: the width of the memory."""
+    network: Own = None
+    """Your own hidden layers: an Equinox module's class, or `FILE.py:NAME`."""
 
 
 class AlgorithmSettings(NetworkSettings):
     """What the driver needs to know of any algorithm."""
+
+    algorithm: ClassVar[Any] = None
+    """The class that takes these settings, once it is registered."""
 
     num_envs: Count = 8
     """Environments stepped side by side."""
@@ -68,6 +81,8 @@ class PPOSettings(AlgorithmSettings):
     """Passes over each round's data."""
     minibatches: Count = 4
     """Gradient steps in a pass. Samples left over sit that pass out."""
+    sequence_steps: Count = 64
+    """If recurrent: the longest stretch of steps that a gradient flows through."""
     clip: Positive = 0.2
     """How far from 1 the probability ratio may move and still earn credit."""
     entropy_coef: NonNegative = 0.0
@@ -81,12 +96,17 @@ class PPOSettings(AlgorithmSettings):
     normalize_values: bool = True
     """Fit the critic in units of its targets' running size, so reward scale does not matter."""
 
+    @property
+    def sequence_length(self) -> int:
+        longest = max(1, min(self.sequence_steps, self.round_steps // self.minibatches))
+        return next(n for n in range(longest, 0, -1) if self.rollout_steps % n == 0)
+
 
 class SVPPOSettings(PPOSettings):
     """Stable Value PPO: a fixed target policy takes large steps once its values settle."""
 
-    gate: Annotated[Literal["dynamic", "static"], Name] = "dynamic"
-    """When to commit: once the values settle, or every `commit_every` rounds."""
+    gate: Annotated[Literal["dynamic", "static"], Name, OrOwn] = "dynamic"
+    """When to commit: as values settle, every `commit_every` rounds, or as your function says."""
     commit_every: Count = 4
     """Static gate: rounds between commits. Given without `gate`, it selects that gate."""
     value_threshold: NonNegative = 0.02

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from anps.errors import UsageError
+from anps.errors import UsageError, suggest
 
 # What other libraries call our settings, to suggest the right one.
 NAMES_ELSEWHERE = {
@@ -35,6 +35,13 @@ class Settings(BaseModel):
         except ValidationError as error:
             problems = [_explain(problem) for problem in error.errors()]
             raise UsageError("\n".join(problems)) from None
+
+    @classmethod
+    def parse_strictly(cls, values: Mapping[str, Any]) -> Self:
+        """For a group that stands alone, where any other name is a mistake."""
+        for name in values.keys() - cls.model_fields.keys():
+            raise UsageError(f"There is no option '{name}'.{suggest(name, cls.model_fields)}")
+        return cls.parse(values)
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

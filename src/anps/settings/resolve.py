@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from anps import presets
@@ -9,7 +10,7 @@ from anps.errors import UsageError, suggest
 from anps.settings.algorithms import ALGORITHM_SETTINGS, AlgorithmSettings, PPOSettings
 from anps.settings.base import NAMES_ELSEWHERE
 from anps.settings.run import RunSettings
-from anps.settings.values import tidy_name
+from anps.settings.values import Plugin, as_plugin, tidy_name
 
 _LONGEST_DEFAULT_EVAL_GAP = 1_000_000
 
@@ -38,7 +39,8 @@ class Config:
         """Every setting that has a value."""
         # Kept as "auto", so that a short run, once extended, is not evaluated at every round.
         run = dict(self.run) | {"eval_every": self.run.eval_every or "auto"}
-        return {name: value for name, value in (*run.items(), *self.algorithm) if value is not None}
+        values = plain(run | dict(self.algorithm))
+        return {name: value for name, value in values.items() if value is not None}
 
     def with_run(self, **changes: Any) -> Self:
         return replace(self, run=RunSettings.parse(dict(self.run) | changes))
@@ -81,7 +83,7 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
         defaults |= {"num_envs": fixed_envs, "rollout_steps": max(16, round_steps // fixed_envs)}
     values = defaults | dict(chosen)
     config = Config(env, RunSettings.parse(values), schema.parse(values))
-    _check_batch(config.algorithm)
+    check_batch(config.algorithm)
     return config
 
 
@@ -95,6 +97,12 @@ def _chosen_by_the_file_for_another(
     if tidy_name(from_file.get("preset", run.preset)) != run.preset:
         names |= presets.overlaid_names(family)
     return names
+
+
+def plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With code and paths as the text that names them."""
+    named = {name: as_plugin(value) if callable(value) else value for name, value in values.items()}
+    return {name: str(x) if isinstance(x, Plugin | Path) else x for name, x in named.items()}
 
 
 def tidy(layer: Mapping[str, Any]) -> dict[str, Any]:
@@ -136,7 +144,15 @@ def _check_name(name: str, algo: str) -> None:
     raise UsageError(f"There is no setting '{name}'.{hint}")
 
 
-def _check_batch(settings: AlgorithmSettings) -> None:
+def check_batch(settings: AlgorithmSettings) -> None:
+    if isinstance(settings, PPOSettings) and settings.recurrent:
+        length = settings.sequence_length
+        if length < min(settings.sequence_steps, settings.rollout_steps, 8):
+            raise UsageError(
+                f"The memory would be trained on sequences of only {length} steps, which must "
+                "divide rollout_steps and fit in a minibatch. Choose rollout_steps such as 128, "
+                "fewer minibatches, or set sequence_steps to accept this."
+            )
     if settings.round_steps < 2:
         raise UsageError("A round needs at least 2 steps. Raise num_envs or rollout_steps.")
     if isinstance(settings, PPOSettings) and settings.minibatches > settings.round_steps:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from anps.settings.base import Settings
-from anps.settings.values import Auto, Count, Name, NonNegative, Seed, Steps
+from anps.settings.values import Auto, Count, Name, NonNegative, Place, Positive, Real, Seed, Steps
 
 DEFAULT_EPISODE_CAP = 10_000
 
@@ -31,18 +31,48 @@ class RunSettings(Settings):
     """Steps after which evaluation stops an episode. Unset: 10,000, or a longer time limit."""
     checkpoint_seconds: NonNegative = 60.0
     """Seconds between checkpoints."""
+    init: Annotated[str | None, Place] = None
+    """A run folder or policy file to start from. Its network's settings come with it."""
+    processes: Annotated[Annotated[Count, Field(le=1024)] | None, Auto] = None
+    """Processes that step Gymnasium environments. Unset or `auto`: one a core if steps are slow."""
+    tensorboard: bool = False
+    """Also write the metrics for TensorBoard, under `tensorboard/` in the run folder."""
 
 
-class EvalSettings(Settings):
-    episodes: Count = 20
-    """Episodes to play."""
+class PlaySettings(Settings):
     seed: Seed = 0
     """The source of the episodes' randomness."""
+    env_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Arguments for the environment's constructor."""
+
+
+class EvalSettings(PlaySettings):
+    episodes: Count = 20
+    """Episodes to play."""
     num_envs: Annotated[Count, Field(le=10_000)] | None = None
     """Episodes to play side by side. Unset: up to 32."""
     deterministic: bool = True
     """Take the most likely action. Otherwise sample."""
     max_steps: Annotated[Steps, Field(le=10**9)] | None = None
     """Steps after which an episode is stopped. Unset: 10,000, or a longer time limit."""
-    env_kwargs: dict[str, Any] = Field(default_factory=dict)
-    """Arguments for the environment's constructor."""
+
+
+class VideoSettings(PlaySettings):
+    episodes: Count = 1
+    """Episodes to record."""
+    deterministic: bool = True
+    """Take the most likely action. Otherwise sample."""
+    max_steps: Count = 1000
+    """Steps after which an episode is cut. Unset: 1,000."""
+    fps: Annotated[Real, Field(ge=0.1, le=1000)] | None = None
+    """Steps to show in a second. Unset: the environment's own rate, or 30."""
+
+
+class CheckSettings(PlaySettings):
+    seconds: Annotated[Positive, Field(le=3600)] = 2.0
+    """How long to play at random, up to 20,000 steps. Unset: 2."""
+
+
+class TuneSettings(Settings):
+    trials: Annotated[Count, Field(le=10_000)] = 20
+    """Settings to try in all, the defaults first. Unset: 20."""

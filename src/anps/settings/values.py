@@ -1,12 +1,45 @@
 """Kinds of setting value, each read as people type it in flags, TOML or Python."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WrapValidator
 
 _MULTIPLIERS = {"k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
+
+
+@dataclass(frozen=True, repr=False)
+class Plugin:
+    """A user's own code, under the name that a run's files give it."""
+
+    name: str
+    code: Any = None
+    """None until a reference such as `my_net.py:Net` has been loaded."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def as_plugin(value: Any) -> Plugin | None:
+    if callable(value):
+        return Plugin(f"<{getattr(value, '__name__', type(value).__name__)}>", value)
+    if isinstance(value, str) and (":" in value or value.startswith("<")):
+        return Plugin(value.strip())
+    return value if isinstance(value, Plugin) else None
+
+
+def _plugin_or(value: Any, validate: Callable[[Any], Any]) -> Any:
+    return as_plugin(value) or validate(value)
+
+
+def _only_a_plugin(value: Any) -> Plugin | None:
+    if value is not None and not as_plugin(value):
+        raise ValueError("it should be a class, a function, or FILE.py:NAME")
+    return as_plugin(value)
 
 
 def _count(value: Any) -> int:
@@ -55,5 +88,10 @@ Fraction = Annotated[Real, Field(ge=0, le=1)]
 Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 
+OrOwn = WrapValidator(_plugin_or)
+Own = Annotated[Any, BeforeValidator(_only_a_plugin)]
+Place = BeforeValidator(
+    lambda x: str(Path(x).expanduser().absolute()) if isinstance(x, str | Path) else x
+)
 Name = BeforeValidator(tidy_name)
 Auto = BeforeValidator(lambda value: None if tidy_name(value) == "auto" else value)

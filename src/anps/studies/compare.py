@@ -1,6 +1,5 @@
 """Running a study, or what is left of it."""
 
-import tomllib
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +10,13 @@ from anps.errors import RunError, UsageError
 from anps.reports.comparison import Comparison, compare_arms
 from anps.reports.page import render_page
 from anps.runs.config_file import config_text
-from anps.runs.job import Job
-from anps.runs.plan import PathLike, Plan, plan_new
+from anps.runs.plan import Plan, plan_new
 from anps.runs.pool import train_all
 from anps.runs.progress import Callback
 from anps.runs.results import Run
-from anps.runs.store import CONFIG, REPORT, Folder, Memory, Store, folder_name
-from anps.settings.files import read_toml
+from anps.runs.store import CONFIG, REPORT, Folder, Memory, PathLike, Store, folder_name
 from anps.studies.design import STUDY, Design, design_study
+from anps.studies.same_settings import require_same_settings
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ class PlannedStudy:
         jobs.sort(key=lambda pair: pair[1].config.run.seed)
         files = self._files(groups, store)
         for _, job in jobs:
-            _require_same_settings(job)
+            require_same_settings(job.config, job.store, CONFIG)
 
         with store.locked():
             for owner, name, content in files:
@@ -124,18 +122,3 @@ class PlannedStudy:
         files = [(groups[at], CONFIG, config_text(plan.config)) for at, plan in self._plans.items()]
         envs = list(dict.fromkeys(plan.config.env for plan in self._plans.values()))
         return [(store, STUDY, self._design.text(envs)), *files]
-
-
-def _require_same_settings(job: Job) -> None:
-    if not (job.store.path and job.store.has(CONFIG)):
-        return
-    found = read_toml(job.store.path / CONFIG)
-    # A run from before a setting existed behaved as its default does.
-    fields = type(job.config.algorithm).model_fields
-    found = {name: field.default for name, field in fields.items()} | found
-    for name, wanted in tomllib.loads(config_text(job.config).decode()).items():
-        if name != "versions" and found.get(name) != wanted:
-            raise UsageError(
-                f"{job.store.path} was trained with {name} = {found.get(name)}, and this "
-                f"study asks for {wanted}. Choose another folder."
-            )

@@ -9,8 +9,7 @@ from anps.reports.digest import Digest, digest
 from anps.reports.page import render_page
 from anps.runs.config_file import read_config
 from anps.runs.metrics import metric_blocks
-from anps.runs.plan import PathLike
-from anps.runs.store import CONFIG, METRICS, REPORT, Folder
+from anps.runs.store import CONFIG, METRICS, REPORT, Folder, PathLike
 from anps.studies.design import STUDY
 
 

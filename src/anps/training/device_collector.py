@@ -9,10 +9,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, Shaped
 
 from anps.algos.protocol import Algorithm, Metrics
+from anps.envs.actions import action_decoder
 from anps.envs.checks import EnvFault, fault_at
+from anps.envs.observations import Observations
 from anps.envs.protocols import DeviceEnv, Transition
-from anps.envs.spaces import action_decoder
 from anps.networks.agent import Agent
+from anps.networks.memory import Memory, forgetting
 from anps.training.collector import Columns, OpenEpisodes, TrainState, learn
 from anps.training.compiled import jit
 
@@ -22,7 +24,8 @@ _CHECKED_FIELDS = ("observation", "reward", "next_observation")
 
 class EnvsState(NamedTuple):
     inner: PyTree
-    observation: Shaped[Array, "envs ..."]
+    observation: Observations
+    memory: Memory | None
     episodes: OpenEpisodes
 
 
@@ -64,36 +67,40 @@ class DeviceCollector:
 def collect(
     env: DeviceEnv, agent: Agent, envs: EnvsState, steps: int, key: PRNGKeyArray
 ) -> tuple[EnvsState, Transition, Metrics]:
-    shape = (steps, len(envs.observation))
-    decode = action_decoder(env.spaces.action)
+    shape = (steps, len(envs.episodes.returns))
+    decode = action_decoder(env.spaces)
     noise_key, env_key = jax.random.split(key)
 
-    def step_once(
-        carry: tuple[PyTree, Array], chance: tuple[Array, Array]
-    ) -> tuple[tuple[PyTree, Array], Transition]:
-        (inner, observation), (noise, keys) = carry, chance
-        action, log_prob = agent.act(observation, noise)
+    def step_once(envs: EnvsState, chance: tuple[Array, Array]) -> tuple[EnvsState, Transition]:
+        (inner, observation, memory, _), (noise, keys) = envs, chance
+        action, log_prob, next_memory = agent.act(observation, memory, noise)
         inner, step = env.step(keys, inner, decode(action))
-        return (inner, step.observation), Transition.of(observation, action, log_prob, step)
+        next_memory = forgetting(next_memory, step.starts_episode)
+        transition = Transition.of(observation, memory, action, log_prob, step)
+        return EnvsState(inner, step.observation, next_memory, envs.episodes), transition
 
     chance = (agent.noise(noise_key, shape), jax.random.split(env_key, shape))
-    (inner, observation), rollout = jax.lax.scan(step_once, (envs.inner, envs.observation), chance)
+    envs, rollout = jax.lax.scan(step_once, envs, chance)
     episodes, metrics = envs.episodes.add(
         rollout.reward, jnp.ones_like(rollout.reward), rollout.ended
     )
-    return EnvsState(inner, observation, episodes), rollout, metrics
+    return envs._replace(episodes=episodes), rollout, metrics
 
 
-def start_envs(env: DeviceEnv, count: int, key: PRNGKeyArray) -> EnvsState:
+def start_envs(env: DeviceEnv, agent: Agent, count: int, key: PRNGKeyArray) -> EnvsState:
     zeros = jnp.zeros(count, jnp.float32)
-    return EnvsState(*env.reset(jax.random.split(key, count)), OpenEpisodes(zeros, zeros))
+    inner, observation = env.reset(jax.random.split(key, count))
+    return EnvsState(
+        inner, observation, agent.blank_memory(observation), OpenEpisodes(zeros, zeros)
+    )
 
 
 @partial(jit, static_argnums=0)
 def _initial(env: DeviceEnv, algorithm: Algorithm, key: PRNGKeyArray) -> TrainState:
     key, init_key, env_key = jax.random.split(key, 3)
-    envs = start_envs(env, algorithm.settings.num_envs, env_key)
-    return TrainState(algorithm.init(env.spaces, init_key), key, envs)
+    state = algorithm.init(env.spaces, init_key)
+    envs = start_envs(env, algorithm.behaviour(state), algorithm.settings.num_envs, env_key)
+    return TrainState(state, key, envs)
 
 
 @partial(jit, static_argnums=0)
@@ -112,7 +119,8 @@ def _advance(
         agent, steps = algorithm.behaviour(state.algorithm), algorithm.settings.rollout_steps
         envs, rollout, episodes = collect(env, agent, state.envs, steps, collect_key)
         learned, metrics = learn(algorithm, state.algorithm, rollout, progress, learn_key)
-        first_bad = jnp.stack([_first_bad(getattr(rollout, name)) for name in _CHECKED_FIELDS])
+        fields = [jax.tree.leaves(getattr(rollout, name)) for name in _CHECKED_FIELDS]
+        first_bad = jnp.array([jnp.array([*map(_first_bad, parts)]).min() for parts in fields])
         return TrainState(learned, key, envs), metrics | episodes | {"first_bad": first_bad}
 
     def record(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:

@@ -1,8 +1,9 @@
 """The one training loop: compiled chunks of rounds inside a Python loop."""
 
+import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, Self
 
 import jax
@@ -52,7 +53,7 @@ class Driver:
         with ExitStack() as resources:
             self._collector = self._collector_for(source)
             resources.callback(self._collector.close)
-            self._evaluate = Evaluator(source, evaluation)
+            self._evaluate = Evaluator(source, evaluation, run.processes)
             resources.callback(self._evaluate.close)
             self._resources = resources.pop_all()
 
@@ -62,10 +63,17 @@ class Driver:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def initial_state(self) -> TrainState:
-        return self._collector.initial(
-            jax.device_put(key_for(self._config.run.seed, Stream.TRAINING))
-        )
+    def initial_state(self, agent: Agent | None = None) -> TrainState:
+        """With `agent` in place of each new one, if it is given."""
+        key = jax.device_put(key_for(self._config.run.seed, Stream.TRAINING))
+        state = self._collector.initial(key)
+        if agent is None:
+            return state
+
+        def is_agent(node: object) -> bool:
+            return isinstance(node, Agent)
+
+        return jax.tree.map(lambda x: agent if is_agent(x) else x, state, is_leaf=is_agent)
 
     def deployed(self, state: TrainState, rounds_done: int) -> Agent:
         return self._algorithm.deployed(
@@ -78,16 +86,17 @@ class Driver:
             due = self._next_evaluation(rounds_done)
             rounds = np.arange(rounds_done, min(rounds_done + size, due))
             started = time.perf_counter()
-            state, metrics = self._collector.advance(
-                state, self._progress(rounds), rounds_done * round_steps
-            )
+            with _failures_in_compiled_code():
+                state, metrics = self._collector.advance(
+                    state, self._progress(rounds), rounds_done * round_steps
+                )
             pace = len(rounds) / (time.perf_counter() - started)
             size = max(1, min(round(pace * _CHUNK_SECONDS), self._collector.most_rounds))
             rounds_done += len(rounds)
 
             steps = (rounds + 1) * round_steps
             _raise_if_diverged(steps[metrics.pop(DIVERGED)])
-            evaluation = self._evaluation(state, rounds_done) if rounds_done == due else None
+            evaluation = self.evaluation(state, rounds_done) if rounds_done == due else None
             eval_returns = np.full(len(rounds), np.nan)
             eval_returns[-1] = evaluation.mean if evaluation else np.nan
             metrics |= {"round": rounds + 1, "steps": steps, "eval_return": eval_returns}
@@ -97,7 +106,7 @@ class Driver:
         if isinstance(source, DeviceSource):
             return DeviceCollector(source.env, self._algorithm)
         assert isinstance(source, HostSource)
-        env = source.open(self._config.algorithm.num_envs)
+        env = source.open(self._config.algorithm.num_envs, self._config.run.processes)
         return HostCollector(env, source.spaces, self._algorithm)
 
     def _progress(self, rounds: np.ndarray) -> Float[np.ndarray, " rounds"]:
@@ -113,11 +122,22 @@ class Driver:
         due_step = (rounds_done * round_steps // gap + 1) * gap
         return min(-(-due_step // round_steps), self._config.rounds)
 
-    def _evaluation(self, state: TrainState, rounds_done: int) -> Evaluation:
+    def evaluation(self, state: TrainState, rounds_done: int) -> Evaluation:
         evaluation = self._evaluate(self.deployed(state, rounds_done))
         if self._shares_envs:
             self._collector.interrupt_episodes()
         return evaluation
+
+
+@contextmanager
+def _failures_in_compiled_code() -> Iterator[None]:
+    """JAX passes on only the text of an error in a user's gate."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if message := re.search(r"(?s).*RunError: ([^\n]*)", str(error)):
+            raise RunError(message[1]) from None
+        raise
 
 
 def _raise_if_diverged(steps: np.ndarray) -> None:

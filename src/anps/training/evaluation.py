@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Int, PRNGKeyArray, UInt32
 
+from anps.envs.actions import action_decoder
 from anps.envs.checks import EnvFault, fault_at
+from anps.envs.observations import Observations
 from anps.envs.protocols import DeviceEnv, DeviceSource, HostEnv, HostSource, Source, Step
-from anps.envs.spaces import action_decoder
 from anps.networks.agent import Agent
+from anps.networks.memory import Memory
 from anps.settings.run import DEFAULT_EPISODE_CAP, EvalSettings
 from anps.training.compiled import bind, jit
 from anps.training.seeding import Stream, key_for, seeds_from
@@ -66,14 +68,16 @@ class _Tally(NamedTuple):
 class Evaluator:
     """Plays the same episodes each time that it is called."""
 
-    def __init__(self, source: Source, settings: EvalSettings) -> None:
+    def __init__(
+        self, source: Source, settings: EvalSettings, processes: int | None = None
+    ) -> None:
         self._source = source
         self._settings = settings
         self._cap = settings.max_steps or max(source.time_limit or 0, DEFAULT_EPISODE_CAP)
         self._width = min(settings.episodes, settings.num_envs or _DEFAULT_SIDE_BY_SIDE)
         self._host: HostEnv | None = None
         if isinstance(source, HostSource):
-            self._host = source.open(source.ready_made or self._width)
+            self._host = source.open(source.ready_made or self._width, processes)
             self._width = self._host.num_envs
 
     def __call__(self, agent: Agent) -> Evaluation:
@@ -98,13 +102,14 @@ class Evaluator:
         if isinstance(self._source, DeviceSource):
             return _play_on_device(self._source.env, sample, agent, keys, self._cap)
         assert self._host is not None
-        choose = bind(_sampled if sample else _most_likely, agent)
-        decode = action_decoder(self._source.spaces.action)
+        act, decode = bind(choose, agent), action_decoder(self._source.spaces)
         tally, time = _Tally.start(len(keys), np.float64), 0
         try:
             observation = self._host.reset([seeds_from(key, 1)[0] for key in keys])
+            memory = agent.blank_memory(observation)
             while time < self._cap and tally.playing.any():
-                step = self._host.step(decode(np.asarray(choose(observation, keys, time))))
+                actions, memory = act(observation, memory, keys if sample else None, time)
+                step = self._host.step(decode(np.asarray(actions)))
                 tally, observation, time = tally.add(step), step.observation, time + 1
         except Exception as error:
             raise fault_at(f"At step {time + 1:,} of an evaluation episode", error) from error
@@ -115,26 +120,28 @@ class Evaluator:
 def _play_on_device(
     env: DeviceEnv, sample: bool, agent: Agent, keys: PRNGKeyArray, cap: Int[Array, ""]
 ) -> _Tally:
-    choose, decode = _sampled if sample else _most_likely, action_decoder(env.spaces.action)
+    decode = action_decoder(env.spaces)
     reset_keys, step_keys, noise_keys = jax.vmap(partial(jax.random.split, num=3), out_axes=1)(keys)
 
     def step_once(carry: tuple) -> tuple:
-        state, observation, tally, time = carry
-        action = decode(choose(agent, observation, noise_keys, time))
-        state, step = env.step(_at_time(step_keys, time), state, action)
-        return state, step.observation, tally.add(step), time + 1
+        time, tally, state, observation, memory = carry
+        actions, memory = choose(agent, observation, memory, noise_keys if sample else None, time)
+        state, step = env.step(_at_time(step_keys, time), state, decode(actions))
+        return time + 1, tally.add(step), state, step.observation, memory
 
-    start = (*env.reset(reset_keys), _Tally.start(len(keys), np.float32), jnp.int32(0))
-    return jax.lax.while_loop(lambda c: (c[3] < cap) & c[2].playing.any(), step_once, start)[2]
-
-
-def _most_likely(agent: Agent, observations: Array, keys: PRNGKeyArray, time: Array) -> Array:
-    return agent.policy(observations).mode()
+    state, observation = env.reset(reset_keys)
+    tally = _Tally.start(len(keys), np.float32)
+    start = (jnp.int32(0), tally, state, observation, agent.blank_memory(observation))
+    return jax.lax.while_loop(lambda c: (c[0] < cap) & c[1].playing.any(), step_once, start)[1]
 
 
-def _sampled(agent: Agent, observations: Array, keys: PRNGKeyArray, time: Array) -> Array:
-    noise: Float[Array, "envs size"] = jax.vmap(agent.noise, (0, None))(_at_time(keys, time), ())
-    return agent.policy(observations).sample(noise)
+def choose(
+    agent: Agent, seen: Observations, memory: Memory | None, keys: PRNGKeyArray | None, time: Array
+) -> tuple[Array, Memory | None]:
+    """Without keys, the most likely actions. No memory is reset: only first episodes count."""
+    noise = None if keys is None else jax.vmap(agent.noise, (0, None))(_at_time(keys, time), ())
+    actions, _, memory = agent.act(seen, memory, noise)
+    return actions, memory
 
 
 def _at_time(keys: PRNGKeyArray, time: Array) -> PRNGKeyArray:

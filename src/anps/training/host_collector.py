@@ -10,11 +10,14 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from anps.algos.protocol import Algorithm, Metrics
+from anps.envs.actions import action_decoder
 from anps.envs.checks import fault_at
+from anps.envs.observations import Observations
 from anps.envs.protocols import HostEnv, Transition
-from anps.envs.spaces import Spaces, action_decoder
+from anps.envs.spaces import Spaces
 from anps.errors import UsageError
 from anps.networks.agent import Agent
+from anps.networks.memory import Memory, forgetting
 from anps.training.collector import Columns, OpenEpisodes, TrainState, learn
 from anps.training.compiled import bind, jit
 from anps.training.seeding import seeds_from
@@ -27,7 +30,7 @@ class HostCollector:
         self._env = env
         self._spaces = spaces
         self._algorithm = algorithm
-        self._decode = action_decoder(spaces.action)
+        self._decode = action_decoder(spaces)
         self.interrupt_episodes()
 
     def initial(self, key: PRNGKeyArray) -> TrainState:
@@ -42,7 +45,7 @@ class HostCollector:
         return state, {name: np.asarray(x)[None] for name, x in (metrics | episodes).items()}
 
     def interrupt_episodes(self) -> None:
-        self._observation: np.ndarray | None = None
+        self._situation: tuple[Observations, Memory | None] | None = None
         self._lives = np.full(self._env.num_envs, np.nan)
         self._episodes = OpenEpisodes(np.zeros(self._env.num_envs), np.zeros(self._env.num_envs))
 
@@ -69,16 +72,20 @@ class HostCollector:
         act = bind(Agent.act, agent)
         transitions: list[Transition] = []
         fillers, lives, skipped, most_skipped = [], [], 0, 0
-        observation = self._observation
         try:
-            if observation is None:
+            if self._situation is None:
                 observation = env.reset(seeds_from(np.asarray(key), env.num_envs))
+                self._situation = observation, jax.device_get(agent.blank_memory(observation))
+            observation, memory = self._situation
             for noise in _noise_rows(agent, key, (steps, env.num_envs)):
                 # Copies, because keeping thousands of JAX buffers alive triples the call's cost.
-                action, log_prob = map(np.array, act(observation, noise))
+                action, log_prob, remembered = act(observation, memory, noise)
+                action, log_prob = np.array(action), np.array(log_prob)
                 step = env.step(self._decode(action))
-                transitions.append(Transition.of(observation, action, log_prob, step))
+                transitions.append(Transition.of(observation, memory, action, log_prob, step))
                 observation = step.observation
+                if remembered:
+                    memory = forgetting(jax.tree.map(np.array, remembered), step.starts_episode)
                 lives.append(step.lives)
                 if step.filler is not None:
                     fillers.append(step.filler)
@@ -89,8 +96,8 @@ class HostCollector:
         except Exception as error:
             step_number = steps_done + (len(transitions) + 1) * env.num_envs
             raise fault_at(f"At step {step_number:,}", error) from error
-        self._observation = observation
-        taken = Transition(*map(np.array, zip(*transitions, strict=True)))
+        self._situation = observation, memory
+        taken = jax.tree.map(lambda *steps: np.array(steps), *transitions)
         return taken, ~np.array(fillers) if fillers else np.ones(taken.reward.shape, bool), lives
 
     def _with_life_losses(self, taken: Transition, lives: list[Any]) -> Transition:
@@ -109,7 +116,7 @@ def _without_fillers(
 ) -> Transition:
     """The first `steps` real transitions of each environment."""
     times = np.argsort(~is_real, axis=0, kind="stable")[:steps]
-    return Transition(*(field[times, np.arange(is_real.shape[1])] for field in taken))
+    return jax.tree.map(lambda field: field[times, np.arange(is_real.shape[1])], taken)
 
 
 def _noise_rows(agent: Agent, key: PRNGKeyArray, shape: tuple[int, int]) -> Iterator[np.ndarray]:

@@ -7,9 +7,10 @@ import numpy as np
 import psutil
 
 from anps.algos.protocol import Algorithm
-from anps.envs.spaces import Spaces, storage_dtype
+from anps.envs.observations import blank
+from anps.envs.spaces import Spaces
 from anps.errors import UsageError
-from anps.networks.agent import build_agent
+from anps.networks.agent import Agent, build_agent
 
 # Weights, their gradient, Adam's two moments, the target, and a copy of each while updating.
 _COPIES_OF_WEIGHTS = 10
@@ -23,12 +24,13 @@ def require_fit(algorithm: Algorithm, spaces: Spaces, side_by_side: int = 1) -> 
     settings = algorithm.settings
     key = np.zeros(2, np.uint32)
     agent = jax.eval_shape(lambda: build_agent(spaces, settings, jax.numpy.asarray(key)))
-    observation = math.prod(spaces.observation.shape or ())
-    stored = _COPIES_OF_OBSERVATIONS * observation * storage_dtype(spaces.observation).itemsize
+    one = blank(spaces, 1)
+    step = jax.tree.leaves((one, jax.eval_shape(Agent.blank_memory, agent, one)))
+    stored = _COPIES_OF_OBSERVATIONS * sum(x.size * x.dtype.itemsize for x in step)
     shuffles = 8 * getattr(settings, "epochs", 0)
     minibatch = settings.round_steps // getattr(settings, "minibatches", 1)
-    patches = 8 if settings.torso == "cnn" else 1
-    activations = patches * math.prod(agent.encoder.shape) + 4 * sum(settings.hidden)
+    inputs = settings.frame_stack * sum(math.prod(each.shape) for each in agent.encoders)
+    activations = (8 if settings.torso == "cnn" else 1) * inputs + 4 * sum(settings.hidden)
     needs = {
         "the network (hidden)": _COPIES_OF_WEIGHTS
         * sum(4 * x.size for x in jax.tree.leaves(agent)),

@@ -1,0 +1,1 @@
+"""Finding what would spoil training, before any is done."""

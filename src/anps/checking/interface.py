@@ -1,0 +1,103 @@
+"""Checks on an ordinary Gymnasium environment itself, before an adapter has tidied its output."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, MultiBinary
+from gymnasium.utils import env_checker, passive_env_checker
+
+from anps.checking.findings import Finding
+from anps.envs.actions import one_of, random_actions
+from anps.envs.gymnasium_single import SerialEnvs
+from anps.envs.observations import parts_of
+from anps.envs.protocols import HostEnv, HostSource, Source
+from anps.envs.spaces import Spaces
+from anps.training.on_host import open_one
+
+# Found above with more detail, or of no matter to anps.
+_NOT_PASSED_ON = re.compile("within the observation space|expecting numpy array dtype")
+
+
+class Watcher(gymnasium.Wrapper):
+    """Notes the first value outside the bounds in each part of the observation."""
+
+    def __init__(self, env: gymnasium.Env, spaces: Spaces) -> None:
+        super().__init__(env)
+        self._leaves = [x for x in spaces.observed if isinstance(x.space, Box | MultiBinary)]
+        self._outside: dict[str, str] = {}
+
+    def reset(self, **options: Any) -> Any:
+        return self._watch(self.env.reset(**options))
+
+    def step(self, action: Any) -> Any:
+        return self._watch(self.env.step(action))
+
+    def findings(self) -> Iterator[Finding]:
+        for message in self._outside.values():
+            fix = "Widen the space's bounds, or clip the observation to them."
+            yield Finding("problem", "space", message, fix)
+
+    def _watch(self, result: Any) -> Any:
+        for leaf in self._leaves:
+            with suppress(LookupError, TypeError, ValueError):  # The adapter will name these.
+                space, name = leaf.space, leaf.name("observation")
+                low, high = (space.low, space.high) if isinstance(space, Box) else (0, 1)
+                value, low, high = np.broadcast_arrays(leaf.within(result[0]), low, high)
+                # As the space's own type would round it.
+                value = value.astype(low.dtype) if low.dtype.kind == "f" else value
+                for at in np.flatnonzero((value < low) | (value > high))[:1]:
+                    self._outside.setdefault(
+                        name,
+                        f"The {name} was outside its space: entry {at} was {value.flat[at]:.6g}, "
+                        f"and the bounds are {low.flat[at]:.6g} and {high.flat[at]:.6g}.",
+                    )
+        return result
+
+
+def watched(source: Source) -> tuple[Watcher | None, HostEnv]:
+    if not (isinstance(source, HostSource) and source.make_one):
+        return None, open_one(source)
+    watcher = Watcher(source.make_one(), source.spaces)
+    return watcher, SerialEnvs([watcher], source.spaces, owned=not source.ready_made)
+
+
+def by_gymnasium(source: Source) -> list[Finding]:
+    """Gymnasium's checks one by one, since `check_env` would send actions that a mask forbids."""
+    if not (isinstance(source, HostSource) and source.make_one):
+        return []
+    env = source.make_one()
+    with closing(SerialEnvs([env], source.spaces, owned=not source.ready_made)) as envs:
+
+        def one_step() -> None:
+            mask, random = parts_of(envs.reset([0])).mask, np.random.default_rng(0)
+            action = one_of(random_actions(source.spaces, mask, 1, random), 0)
+            passive_env_checker.env_step_passive_checker(env, action)
+
+        tests: list[Callable[[], Any]] = [
+            partial(env_checker.check_reset_return_type, env),
+            partial(env_checker.check_reset_options, env.unwrapped),
+            partial(passive_env_checker.env_reset_passive_checker, env),
+            one_step,
+        ]
+        messages = dict.fromkeys(message for test in tests for message in _complaints(test))
+    fix = "anps can train on it as it is, but other libraries may not."
+    kept = (message for message in messages if not _NOT_PASSED_ON.search(message))
+    return [Finding("warning", "gymnasium", f"Gymnasium's checker: {x}", fix) for x in kept]
+
+
+def _complaints(test: Callable[[], Any]) -> list[str]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            test()
+            failures = []
+        except Exception as error:
+            failures = [str(error)]
+    texts = [str(warning.message) for warning in caught if "WARN: " in str(warning.message)]
+    return [re.sub(r"\x1b\[\d+m|WARN: ", "", text) for text in texts + failures]

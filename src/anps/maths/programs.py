@@ -1,0 +1,41 @@
+"""Walking through a traced JAX program, to give its operations another meaning."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from jax.extend import core
+
+Value = TypeVar("Value")
+
+_CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call"}
+
+
+def interpret(
+    program: Any,
+    inputs: Sequence[Value],
+    constant: Callable[[Any], Value],
+    apply: Callable[[Any, list[Value]], Sequence[Value]],
+) -> list[Value]:
+    """`apply` gets each operation and its inputs. Calls of other programs are followed."""
+    jaxpr, constants = program.jaxpr, map(constant, program.consts)
+    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
+
+    def read(atoms: Sequence[Any]) -> list[Value]:
+        return [constant(x.val) if isinstance(x, core.Literal) else known[x] for x in atoms]
+
+    for step in jaxpr.eqns:
+        results: Sequence[Value]
+        if step.primitive.name in _CALLS:
+            called = step.params.get("jaxpr") or step.params["call_jaxpr"]
+            results = interpret(called, read(step.invars), constant, apply)
+        else:
+            results = apply(step, read(step.invars))
+        known.update(zip(step.outvars, results, strict=True))
+    return read(jaxpr.outvars)
+
+
+def bind(step: Any, arrays: Sequence[Any], **changes: Any) -> Sequence[Any]:
+    """Run one operation as JAX would, with any `changes` to its parameters."""
+    primitive = step.primitive
+    result = primitive.bind(*arrays, **primitive.get_bind_params(step.params | changes))
+    return result if primitive.multiple_results else [result]

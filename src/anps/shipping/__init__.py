@@ -1,0 +1,1 @@
+"""What is made from a saved policy: an ONNX file, a video."""

@@ -1,0 +1,126 @@
+"""Recording a policy as a GIF or an MP4, with no display."""
+
+import importlib.util
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from ctypes.util import find_library
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import UInt8
+
+from anps.envs.actions import action_decoder
+from anps.envs.checks import fault_at
+from anps.envs.lookup import find
+from anps.envs.observations import parts_of
+from anps.envs.protocols import Source
+from anps.envs.spaces import require_same_layout
+from anps.errors import UsageError, missing_extra
+from anps.runs.store import Folder, PathLike
+from anps.settings.run import VideoSettings
+from anps.shipping.pictures import enlarged, picture_of
+from anps.training.compiled import bind
+from anps.training.evaluation import choose
+from anps.training.on_host import open_one
+from anps.training.policy import Policy
+from anps.training.seeding import Stream, key_for, seeds_from
+
+_USUAL_FPS = 30
+_FASTEST_GIF = 50  # Browsers slow down any that is faster.
+_LARGEST_GIF_PIXELS = 10**9  # All of a GIF's frames are held in memory.
+
+log = logging.getLogger("anps")
+
+
+def video(policy: Policy, env: Any, out: PathLike, **options: Any) -> dict[str, Any]:
+    """Play episodes and record them in `out`, a .gif or an .mp4.
+
+    `options` are `episodes` (1), `seed`, `deterministic`, `max_steps` (1,000), `fps` and
+    `env_kwargs`. Returns `video`, `frames` and `returns`.
+    """
+    settings, out = VideoSettings.parse_strictly(options), Path(out).expanduser()
+    if not isinstance(policy, Policy):
+        raise UsageError("video takes a policy: run.policy, or the result of anps.load.")
+    if out.suffix not in (".gif", ".mp4"):
+        raise UsageError(f"Name the video {out.stem or 'video'}.gif or .mp4.")
+    if not importlib.util.find_spec("imageio_ffmpeg" if out.suffix == ".mp4" else "imageio"):
+        raise missing_extra("Recording", "video")
+    _draw_off_screen()
+    source = _drawing_source(env, settings.env_kwargs)
+    require_same_layout(policy.spaces, source.spaces)
+    returns: list[float] = []
+    with closing(open_one(source)) as envs, tempfile.TemporaryDirectory() as scratch:
+        fps = settings.fps or getattr(envs, "frames_a_second", None) or _USUAL_FPS
+        draft = Path(scratch, out.name)
+        count = _encode(_frames(policy, source, envs, settings, returns), draft, fps)
+        Folder(out.parent).write(out.name, draft.read_bytes())
+    return {"video": str(out), "frames": count, "returns": returns}
+
+
+def _draw_off_screen() -> None:
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+        for backend, library in {"egl": "EGL", "osmesa": "OSMesa"}.items():
+            if find_library(library):
+                os.environ.setdefault("MUJOCO_GL", backend)
+
+
+def _drawing_source(env: Any, kwargs: Mapping[str, Any]) -> Source:
+    with suppress(UsageError):  # Not every environment takes a render mode.
+        return find(env, {**kwargs, "render_mode": "rgb_array"})
+    return find(env, kwargs)
+
+
+def _frames(
+    policy: Policy, source: Source, envs: Any, settings: VideoSettings, returns: list[float]
+) -> Iterator[UInt8[np.ndarray, "height width 3"]]:
+    """Each episode's frames in turn. Its return is added to `returns`."""
+    act, decode = bind(choose, policy.agent), action_decoder(source.spaces)
+    for episode in range(settings.episodes):
+        keys = np.stack([key_for(settings.seed, Stream.EPISODE, episode)] * envs.num_envs)
+        returns.append(0.0)
+        try:
+            observation = envs.reset([seeds_from(key, 1)[0] for key in keys])
+            memory = policy.agent.blank_memory(observation)
+            for time in range(settings.max_steps):
+                yield enlarged(picture_of(envs, source.spaces, parts_of(observation).arrays))
+                actions, memory = act(
+                    observation, memory, None if settings.deterministic else keys, time
+                )
+                step = envs.step(decode(np.asarray(actions)))
+                returns[-1] += float(step.reward[0])
+                observation = step.observation
+                if step.terminated[0] or step.truncated[0]:
+                    break
+            else:
+                log.warning(f"An episode was cut at {settings.max_steps:,} steps. See max_steps.")
+        except UsageError:
+            raise
+        except Exception as error:
+            raise fault_at("While it was being recorded", error) from error
+
+
+def _encode(frames: Iterator[np.ndarray], file: Path, fps: float) -> int:
+    import imageio.v2 as imageio
+
+    is_gif, count = file.suffix == ".gif", 0
+    stride = int(np.ceil(fps / _FASTEST_GIF)) if is_gif else 1
+    options: Any = (
+        {"duration": 1000 * stride / fps, "loop": 0}
+        if is_gif
+        else {"fps": fps, "macro_block_size": 2}
+    )
+    with imageio.get_writer(file, mode="I", **options) as writer:
+        for index, frame in enumerate(frames):
+            if index % stride == 0:
+                writer.append_data(frame)
+                count += 1
+            if is_gif and count * frame[..., 0].size > _LARGEST_GIF_PIXELS:
+                raise UsageError(f"A GIF of {count:,} such frames is too large. Record an .mp4.")
+    return count

@@ -1,0 +1,49 @@
+"""Slow environments in worker processes."""
+
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+from support import ROUND, SMALL, same_trees
+
+import anps
+from anps.machine import usable_cores
+
+SLOW = f"{Path(__file__).with_name('messy_envs.py')}:Slow"
+
+
+def train(folder, seconds=0.002, **settings):
+    folder.mkdir(exist_ok=True)
+    kwargs = {"folder": str(folder), "seconds": seconds}
+    return anps.train(SLOW, steps=2 * ROUND, env_kwargs=kwargs, **SMALL, **settings)
+
+
+def others(folder):
+    return {int(file.name) for file in folder.glob("[0-9]*")} - {os.getpid()}
+
+
+def test_processes_change_no_result_and_are_gone_afterwards(tmp_path):
+    alone, shared = train(tmp_path / "a", processes=1), train(tmp_path / "b", processes=3)
+    assert same_trees(alone.policy.agent, shared.policy.agent)
+    assert alone.eval_return == shared.eval_return
+    assert (len(others(tmp_path / "a")), len(others(tmp_path / "b"))) == (0, 4)
+    assert not any(map(psutil.pid_exists, others(tmp_path / "b")))
+
+
+@pytest.mark.skipif(len(usable_cores()) < 2, reason="needs two cores")
+def test_only_slow_environments_get_processes(tmp_path):
+    train(tmp_path / "slow")
+    train(tmp_path / "quick", seconds=0)
+    assert others(tmp_path / "slow") and not others(tmp_path / "quick")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("kill", "killed by SIGKILL"), ("nan", r"reward \(environment 2\)")]
+)
+def test_a_fault_in_a_worker_is_named_and_the_run_resumes(fault, message, tmp_path):
+    (tmp_path / "orders").write_text(f"{fault} {os.getpid()}")
+    with pytest.raises(anps.RunError, match=f"At step 80.*{message}"):
+        train(tmp_path, processes=2, out=tmp_path / "run", eval_every=10**6)
+    (tmp_path / "orders").unlink()
+    assert anps.resume(tmp_path / "run").metrics["round"].tolist() == [1, 2]

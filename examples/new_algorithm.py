@@ -54,5 +54,5 @@ class AWR(eqx.Module):
 anps.register("awr", AWR)
 
 if __name__ == "__main__":
-    run = anps.train("CartPole-v1", algo="awr", temperature=0.5, steps="60k", seeds=2)
+    run = anps.train("CartPole-v1", algo="awr", temperature=0.5, steps="200k", seeds=2)
     print(f"Evaluated return: {run.eval_return:.0f}")

@@ -46,6 +46,18 @@ def test_the_example_environment_is_learned():
     assert anps.train(f"{ROOT}/examples/thermostat.py:Thermostat", steps="200k").eval_return > -60
 
 
+def test_the_tutorial_runs_as_written_and_beats_the_rule(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    lines = "".join(re.findall("(?s)```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()))
+    # The comparison alone is cut short.
+    for line in lines.replace("--seeds 4 --steps 500k", "--seeds 1 --steps 1k").splitlines():
+        program, *words = line.split()
+        command = [sys.executable, *(["-m", "anps"] if program == "anps" else []), *words]
+        printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    gain, margin = map(int, re.findall(r"gain (\S+) ± (\S+)", printed)[0])
+    assert gain > margin
+
+
 def test_the_settings_reference_is_current():
     script = runpy.run_path(str(ROOT / "docs/write_settings.py"))
     for table in script["tables"]().values():

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import gymnasium
 import pytest
-from gymnasium.spaces import Box, Dict
 from gymnax.wrappers.purerl import GymnaxWrapper
 from support import ROUND, SMALL
 from toy_device_envs import device_counter
@@ -101,12 +100,6 @@ class Forgetful(GymnaxWrapper):
         return observation + 100, *rest
 
 
-class Nested(Counter):
-    def __init__(self):
-        super().__init__()
-        self.observation_space = Dict(a=Box(0, 1))
-
-
 class Locked(Counter):
     def __init__(self):
         super().__init__()
@@ -125,7 +118,7 @@ def test_one_live_environment_is_stepped_as_one():
     [
         ("CartPole-v1", {"num_envs": 10**4, "rollout_steps": 10**6}, r"[\d,.]+ GB.*round's data"),
         ("gymnax/CartPole-v1", {"hidden": [10**6, 10**6]}, r"[\d,.]+ GB.*network"),
-        ("CartPole-v1", {"num_envs": 10**5, "rollout_steps": 1}, "limit for Gymnasium"),
+        ("CartPole-v1", {"num_envs": 10**5, "rollout_steps": 1}, "limit for this suite"),
         ("CartPole-v1", {"minibatches": 5000}, "only 1024 steps"),
         ("CartPole-v1", {"torso": "cnn"}, "needs images"),
         ("CartPole-v1", {"env_kwargs": {"colour": 1}}, "colour"),
@@ -137,7 +130,6 @@ def test_one_live_environment_is_stepped_as_one():
         ("gymnax/Breakout", {}, "gymnax/Breakout-MinAtar"),
         ("missing.py:Env", {}, "no file"),
         ("toy_envs:Countr", {}, "Did you mean 'Counter'"),
-        (Nested, {}, "observation space is a Dict"),
         (dict, {}, "not an environment"),
         (Locked(), {"num_envs": 2}, "can't be copied"),
         (gymnasium.make_vec("CartPole-v1", 2), {"num_envs": 3}, "holds 2"),

@@ -44,7 +44,7 @@ def test_sampling_varies_and_a_mask_is_obeyed(run):
         ((np.zeros(4), {}), None, "reset"),
         (np.full(4, np.nan), None, "NaN"),
         (np.zeros(4), [0, 0], "allows no action"),
-        (np.zeros(4), [1], "shape"),
+        (np.zeros(4), [1], "1 entries, where 2"),
     ],
 )
 def test_bad_input_to_a_policy(run, observation, mask, words):
@@ -82,7 +82,7 @@ def test_evaluation_equals_a_plain_loop(run):
 
     env = gymnasium.make("CartPole-v1")
     result = anps.evaluate(run.policy, Watched(env), episodes=4)
-    for seed, expected in zip(seeds, result.returns, strict=True):
+    for seed, expected in zip(seeds[-4:], result.returns, strict=True):
         observation, total, over = env.reset(seed=seed)[0], 0, False
         while not over:
             observation, reward, *ends, _ = env.step(run.policy.act(observation))

@@ -89,7 +89,7 @@ def test_a_python_environment_must_be_passed_again(tmp_path):
     anps.train(Counter, steps=ROUND, out=tmp_path, **SMALL)
     with pytest.raises(anps.UsageError, match="env="):
         anps.resume(tmp_path, steps=2 * ROUND)
-    with pytest.raises(anps.UsageError, match="does not fit"):
+    with pytest.raises(anps.UsageError, match="was trained on"):
         anps.resume(tmp_path, steps=2 * ROUND, env="CartPole-v1")
     assert anps.resume(tmp_path, steps=2 * ROUND, env=Counter).steps == 2 * ROUND
 

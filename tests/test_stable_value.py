@@ -13,6 +13,7 @@ from anps.algos.registry import algorithm_for
 from anps.algos.rollouts import critique
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
+from anps.networks.agent import Outputs
 from anps.settings.algorithms import SVPPOSettings
 
 
@@ -83,7 +84,10 @@ def test_a_truncated_step_bootstraps_from_where_it_really_ended():
     """A → B is cut by the time limit, then C follows; their values are 1, 10 and 100."""
 
     class Critic:
-        def value(self, observations):
+        def __call__(self, observations, memory):
+            return Outputs(None, self.value(observations, memory), None)
+
+        def value(self, observations, memory):
             return 10.0**observations
 
     a, b, c = 0, 1, 2

@@ -20,7 +20,7 @@ def flat_mask(raw: Any, spaces: Spaces) -> Bool[np.ndarray, " options"]:
     if mask.shape != (options,):
         raise EnvFault(
             f"gave an action mask of {mask.size} entries, where {options} were expected: one for "
-            "each option of each discrete part of the action, so two for each MultiBinary bit"
+            "each option of each discrete part of the action"
         )
     if mask.dtype != bool and not ((mask == 0) | (mask == 1)).all():
         raise EnvFault(f"gave the action mask {raw!r:.80}, which should hold only 0 and 1")

@@ -62,6 +62,9 @@ class Guarded(gymnasium.Env):
         if style == "observation":
             mask = MultiBinary(sum(self.sizes))
             self.observation_space = Dict(time=self.observation_space, action_mask=mask)
+        if style == "nested":
+            mask = Tuple([MultiBinary(size) for size in self.sizes])
+            self.observation_space = Dict(time=self.observation_space, action_mask=mask)
         if style == "method":
             self.action_masks = lambda: np.concatenate(self.allowed).tolist()
 
@@ -85,6 +88,8 @@ class Guarded(gymnasium.Env):
         time = np.array([self.time], np.float32)
         if self.style == "observation":
             return {"time": time, "action_mask": np.concatenate(self.allowed)}, {}
+        if self.style == "nested":
+            return {"time": time, "action_mask": tuple(self.allowed)}, {}
         mask = tuple(self.allowed) if self.parts else self.allowed[0]
         return time, {"action_mask": mask} if self.style == "info" else {}
 
@@ -139,6 +144,14 @@ class Slow(Guarded):
             if os.getpid() != int(spared):
                 return super().step(action)[0], np.nan, False, False, {}
         return super().step(action)
+
+
+class Priced(Slow):
+    price = 1.0
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, self.price, *rest
 
 
 class Residual(eqx.Module):

@@ -19,17 +19,23 @@ class Walk(gymnasium.Env):
         self.flaw, self.total = flaw, 0
         if flaw == "narrow":
             self.observation_space = Box(-1, 1, (2,))
+        if flaw == "bytes":
+            self.observation_space = Box(0, 255, (2,), np.uint8)
         if flaw == "unbounded":
             self.action_space = Box(-np.inf, np.inf, (1,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=None if self.flaw == "unseeded" else seed)
+        if self.flaw == "global" and seed is not None:
+            np.random.seed(seed)
+        if self.flaw == "reseeded":
+            self.np_random = np.random.default_rng(seed)
         self.time = 0
         return self.show(), {}
 
     def step(self, action):
         self.time, self.total = self.time + 1, self.total + 1
-        is_over = self.time == 20 and self.flaw != "endless"
+        is_over = self.time == {"endless": -1, "reseeded": 400}.get(self.flaw, 20)
         rewards = {
             "nan": np.nan if self.time == 7 else 1,
             "silent": 0,
@@ -39,8 +45,9 @@ class Walk(gymnasium.Env):
         return self.show(), rewards.get(self.flaw, 1.0), *ends, [] if self.flaw == "info" else {}
 
     def show(self):
-        noise = self.np_random.normal()
-        shown = {"huge": 1e7 * noise, "offset": 1e7 + noise, "leaky": self.total}
+        noise = (np.random if self.flaw == "global" else self.np_random).normal()
+        shown = {"tiny": 1e-9 * noise, "bytes": 0.5}
+        shown |= {"huge": 1e7 * noise, "offset": 1e7 + noise, "leaky": self.total}
         return np.float32([0, shown.get(self.flaw, noise)])
 
 
@@ -55,6 +62,10 @@ def findings(env, **env_kwargs):
         ("nan", "problem", "nan", "step 7"),
         ("unseeded", "problem", "seed", "super().reset(seed=seed)"),
         ("leaky", "problem", "seed", "reset"),
+        ("global", "problem", "seed", "share a random generator"),
+        ("reseeded", "problem", "seed", "not the next"),
+        ("bytes", "problem", "space", "returned 0.5"),
+        ("tiny", "warning", "scale", "at most"),
         ("endless", "warning", "time limit", "No episode ended"),
         ("terminates", "warning", "time limit", "step 20"),
         ("huge", "warning", "scale", "entry 1"),

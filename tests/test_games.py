@@ -95,6 +95,12 @@ def test_envpool_gives_only_real_transitions():
     assert (np.abs(before[1:][rollout.ended[:-1]]) <= 0.05).all()
 
 
+def test_envpool_keeps_its_masks_across_episodes():
+    ((rollout, _),) = rollouts("envpool/Maze-v0", 1, 210, 2)
+    assert rollout.ended.any() and not rollout.observation.mask.all()
+    assert np.take_along_axis(rollout.observation.mask, rollout.action[..., None], -1).all()
+
+
 def test_envpool_learns_and_its_episodes_depend_only_on_their_seeds():
     run = anps.train("envpool/CartPole-v1", "ppo", steps=30_000, eval_every=30_000)
     assert run.eval_return > 200

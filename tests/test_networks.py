@@ -86,6 +86,15 @@ def test_image_layouts(shape, encoded):
     assert_allclose(layer(output), layer(jnp.ones(output.shape)), atol=1e-4)
 
 
+def test_an_image_of_small_codes_is_brightened():
+    (encoder,) = encoders_for(Spaces(Box(0, 255, (3, 3), np.uint8), Discrete(2)), normalize=True)
+    codes = jnp.arange(9, dtype=jnp.uint8).reshape(1, 3, 3)
+    encoder = encoder.adapted_to(codes)
+    assert encoder(codes).ravel().tolist() == [31 * code for code in range(9)]
+    assert_allclose(encoder(codes.astype(float)), encoder(codes) / 255, rtol=1e-6)
+    assert encoder(codes + 100).min() == 248  # Limited, not wrapped round.
+
+
 def test_what_is_not_an_image():
     assert not is_image(Box(0, 255, (128,), np.uint8))
     assert not is_image(Box(-np.inf, np.inf, (4, 8, 8)))

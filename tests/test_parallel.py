@@ -1,11 +1,14 @@
 """Slow environments in worker processes."""
 
 import os
+import signal
 from pathlib import Path
 
+import gymnasium
 import psutil
 import pytest
-from support import ROUND, SMALL, same_trees
+from messy_envs import Priced
+from support import ROUND, SMALL, finish, flags, same_trees, start, wait_until
 
 import anps
 from anps.machine import usable_cores
@@ -47,3 +50,29 @@ def test_a_fault_in_a_worker_is_named_and_the_run_resumes(fault, message, tmp_pa
         train(tmp_path, processes=2, out=tmp_path / "run", eval_every=10**6)
     (tmp_path / "orders").unlink()
     assert anps.resume(tmp_path / "run").metrics["round"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("seeds", [None, 2])
+def test_a_class_changed_by_the_program_is_never_trained_unchanged(seeds, tmp_path, monkeypatch):
+    monkeypatch.setattr(Priced, "price", 100.0)
+    run = anps.train(Priced, steps=ROUND, seeds=seeds, env_kwargs={"folder": tmp_path}, **SMALL)
+    assert set(run.metrics["behaviour_return"]) == {300}
+
+
+def test_workers_know_the_ids_that_the_program_registered(tmp_path, monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("Mine-v0", Priced, kwargs={"folder": tmp_path})
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    assert anps.train(lambda: gymnasium.make("Mine-v0"), steps=ROUND, processes=2, **SMALL)
+    assert others(tmp_path)
+
+
+def test_ctrl_c_saves_the_run_and_leaves_no_worker(tmp_path):
+    words = flags(**SMALL, processes=2, out=tmp_path / "run")
+    process = start("train", SLOW, *words, "--env-kwargs", f"folder={tmp_path}", process_group=0)
+    metrics = tmp_path / "run" / "metrics.csv"
+    wait_until(lambda: metrics.exists() and metrics.read_text().count("\n") > 1)
+    os.killpg(process.pid, signal.SIGINT)
+    result = finish(process)
+    assert result.returncode == 130 and "Traceback" not in result.stderr
+    assert len(others(tmp_path)) == 3 and not any(map(psutil.pid_exists, others(tmp_path)))
+    assert anps.load(tmp_path / "run")

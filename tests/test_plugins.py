@@ -86,6 +86,21 @@ def test_a_callback_stops_a_run_which_can_then_go_on(seeds, tmp_path):
     assert anps.resume(tmp_path).metrics["round"].tolist() == [1, 2, 3, 4, 5, 6] * (seeds or 1)
 
 
+def test_stopping_an_extended_run_keeps_its_finished_policy(tmp_path):
+    first = anps.train("CartPole-v1", steps=3 * ROUND, commit_every=50, out=tmp_path, **SMALL)
+    second = anps.resume(tmp_path, 20 * ROUND, callback=lambda _: anps.STOP)
+    assert (second.steps, second.eval_return) == (4 * ROUND, first.eval_return)
+    assert same_trees(second.policy.agent, first.policy.agent)
+
+
+def test_a_callbacks_own_error_reaches_the_caller():
+    def fail(progress):
+        raise BrokenPipeError
+
+    with pytest.raises(BrokenPipeError):
+        anps.train("CartPole-v1", steps=3 * ROUND, seeds=2, callback=fail, **SMALL)
+
+
 def test_init_starts_from_an_earlier_policy_and_its_network(algo, tmp_path):
     first = anps.train(FarSign, steps=30 * ROUND, out=tmp_path / "a", learning_rate=0.01, **SMALL)
     settings = {key: value for key, value in SMALL.items() if key != "hidden"}

@@ -105,7 +105,7 @@ def test_other_spaces_are_refused_by_name_and_place(role, space):
 
 @pytest.mark.parametrize("mode", [None, *AutoresetMode])
 @pytest.mark.parametrize("parts", [None, [3, 4]])
-@pytest.mark.parametrize("style", ["info", "observation", "method"])
+@pytest.mark.parametrize("style", ["info", "observation", "nested", "method"])
 def test_no_masked_action_is_collected(style, parts, mode):
     make = partial(Guarded, style, parts)
     for rollout, _ in rollouts(SyncVectorEnv([make] * 2, autoreset_mode=mode) if mode else make):
@@ -121,6 +121,9 @@ def test_masks_hold_in_training_evaluation_and_the_saved_policy(algo, tmp_path):
     assert policy.act([0], mask=([1, 1, 0], [1, 0, 1, 0])).tolist() == [1, 2]
     with pytest.raises(anps.UsageError, match=r'mask=info\["action_mask"\]'):
         policy.act([0])
+    unmasked = partial(Guarded, "none", [3, 4])
+    with pytest.raises(anps.UsageError, match="gives none"):
+        anps.evaluate(policy, unmasked)
 
 
 def test_a_mask_in_the_observation_needs_no_argument():

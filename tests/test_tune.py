@@ -18,7 +18,7 @@ def test_a_search_prunes_resumes_and_writes_a_file_that_train_takes(tmp_path, mo
     assert whole.settings and not whole.settings.keys() & SETTINGS.keys()
     assert sum(whole.returns["tuned"]) > sum(whole.returns["defaults"])
 
-    stages, score_after = iter(range(10)), module._score_after
+    stages, score_after = iter(range(10)), module.score_after
 
     def interrupted(*arguments):
         if next(stages, None) is None:
@@ -26,7 +26,7 @@ def test_a_search_prunes_resumes_and_writes_a_file_that_train_takes(tmp_path, mo
         return score_after(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(module, "_score_after", interrupted)
+        patch.setattr(module, "score_after", interrupted)
         anps.tune(ENV, trials=8, out=tmp_path / "b", **SETTINGS)
     again = anps.tune(ENV, trials=8, out=tmp_path / "b", **SETTINGS)
     assert (again.settings, again.returns, again.pruned) == (
@@ -40,3 +40,15 @@ def test_a_search_prunes_resumes_and_writes_a_file_that_train_takes(tmp_path, mo
     assert run.eval_return == whole.returns["tuned"][0]
     with pytest.raises(anps.UsageError, match=r"gamma = 0\.9,"):
         anps.tune(ENV, out=tmp_path / "a", **SETTINGS | {"gamma": 0.8})
+    with pytest.raises(anps.UsageError, match="holds a search over"):
+        anps.tune(ENV, out=tmp_path / "a", clip=0.2, **SETTINGS)
+    assert anps.load(tmp_path / "a" / "trial-0")
+
+
+def test_a_winner_that_fails_its_check_gives_way_to_the_defaults(tmp_path, monkeypatch):
+    rising = iter(range(99))
+    monkeypatch.setattr(module, "score_after", lambda *_: next(rising))
+    monkeypatch.setattr(module, "suggest_settings", lambda *_: {"learning_rate": 0.0})
+    result = anps.tune(ENV, trials=2, out=tmp_path, **SETTINGS)
+    assert sum(result.returns["tuned"]) < sum(result.returns["defaults"])
+    assert result.settings == {} and "learning_rate" not in result.config.read_text()

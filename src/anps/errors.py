@@ -13,6 +13,14 @@ class RunError(RuntimeError):
     """A failure while training or evaluating. The command exits with status 1."""
 
 
+class MachineError(RunError):
+    """One that the run's settings did not cause, such as a full disk."""
+
+
+class NotPortable(RunError):
+    """The environment is not the same in a worker process, so it must stay in this one."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence offering the nearest known name, or nothing when none is near."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}

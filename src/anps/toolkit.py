@@ -5,7 +5,13 @@ from anps.algos.ppo import PPO
 from anps.algos.protocol import Algorithm
 from anps.algos.rollouts import critique, log_probs_of, values_of
 from anps.envs.protocols import Transition
-from anps.maths.returns import gae, n_step_returns, retrace_advantages, vtrace_targets
+from anps.maths.returns import (
+    gae,
+    monte_carlo_returns,
+    n_step_returns,
+    retrace_advantages,
+    vtrace_targets,
+)
 from anps.networks.agent import Agent, build_agent
 from anps.settings.algorithms import AlgorithmSettings, PPOSettings
 
@@ -22,6 +28,7 @@ __all__ = [
     "gae",
     "improve",
     "log_probs_of",
+    "monte_carlo_returns",
     "n_step_returns",
     "observe",
     "retrace_advantages",

@@ -35,7 +35,8 @@ def check(env: Any, **options: Any) -> Checkup:
 
     findings = [*symptoms.of_fault(long), *(watcher.findings() if watcher else [])]
     if not long.fault:
-        findings += [*symptoms.of_repeats(long, repeats), *symptoms.of_episodes(long, source)]
+        findings += list(symptoms.of_repeats(long, repeats)) or interface.of_generators(source)
+        findings += symptoms.of_episodes(long, source)
         findings += interface.by_gymnasium(source)
     if long.steps:
         findings += symptoms.of_scales(long, source.spaces)

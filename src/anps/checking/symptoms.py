@@ -13,7 +13,7 @@ from anps.envs.observations import parts_of
 from anps.envs.protocols import Source
 from anps.envs.spaces import Spaces, is_image
 
-_WILD = 1e4
+_TINY, _WILD = 1e-5, 1e4
 _FIXES = {
     "NaN": ("nan", "Look for a division by zero, or a log or root of a negative number."),
     "infinity": ("nan", "Look for a division by zero or an overflow, and clip the value."),
@@ -23,19 +23,22 @@ _FIXES = {
 }
 
 
-def of_fault(play: Play) -> Iterator[Finding]:
+def of_fault(play: Play, occasion: str = ",") -> Iterator[Finding]:
     if play.fault:
         what = "" if play.fault.what.startswith("raised") else play.fault.what
         kind, fix = next(_FIXES[word] for word in _FIXES if word in what)
         when = "In reset" if play.start is None else f"At step {len(play.steps) + 1:,}"
-        yield Finding("problem", kind, f"{when}, the environment {play.fault.what}.", fix)
+        yield Finding("problem", kind, f"{when}{occasion} the environment {play.fault.what}.", fix)
 
 
 def of_repeats(play: Play, repeats: Sequence[Play]) -> Iterator[Finding]:
     for again in repeats:
+        if again.fault:
+            yield from of_fault(again, ", when it was played again,")
+            return
         pairs = zip([play.start, *play.steps], [again.start, *again.steps], strict=False)
         for at, pair in enumerate(pairs):
-            if pair[1] is None or not jax.tree.all(jax.tree.map(np.array_equal, *pair)):
+            if not jax.tree.all(jax.tree.map(np.array_equal, *pair)):
                 yield Finding(
                     "problem",
                     "seed",
@@ -49,19 +52,23 @@ def of_repeats(play: Play, repeats: Sequence[Play]) -> Iterator[Finding]:
 
 def of_episodes(play: Play, source: Source) -> Iterator[Finding]:
     lengths, truncated = play.lengths, play.column("truncated")
-    limit = "Return truncated=True after a number of steps, or use gymnasium.wrappers.TimeLimit."
+    limit = "If it has none, return truncated=True after some steps, or use a TimeLimit wrapper."
     if len(lengths) >= 3 and len({*lengths}) == 1 and lengths[0] > 1 and not truncated.any():
         yield Finding(
             "warning",
             "time limit",
-            f"Every episode was terminated at step {lengths[0]:,}, which looks like a time limit.",
-            "If the task could go on, return truncated=True instead. If it really ends then, put "
-            "the time left in the observation.",
+            f"Every random episode was terminated at step {lengths[0]:,}. Is that a time limit?",
+            "If so, and the task could go on, return truncated=True instead. If the task itself "
+            "ends then, let the observation show the time left.",
         )
     elif not (source.time_limit or truncated.any()) and set(lengths) != {1}:
-        seen = "A policy may learn never to end an episode."
-        seen = seen if len(lengths) else f"No episode ended in {len(play.steps):,} steps."
-        yield Finding("warning", "time limit", f"There is no sign of a time limit. {seen}", limit)
+        message = f"No episode ended in {len(play.steps):,} steps, and no time limit is declared."
+        if len(lengths):
+            message = (
+                f"No time limit is declared, and none was met in episodes of up to "
+                f"{max(lengths):,} steps. Without one, a good policy may never end an episode."
+            )
+        yield Finding("warning", "time limit", message, limit)
 
 
 def of_scales(play: Play, spaces: Spaces) -> Iterator[Finding]:
@@ -85,6 +92,11 @@ def of_scales(play: Play, spaces: Spaces) -> Iterator[Finding]:
 def _of_numbers(name: str, columns: np.ndarray) -> Iterator[Finding]:
     sizes = np.abs(columns.astype(float))
     largest, column = sizes.max(), int(sizes.max(axis=0).argmax())
+    if 0 < largest < _TINY and name != "reward":
+        fix = "Multiply it up to about 1: the normaliser takes a spread under 1e-6 for none."
+        yield Finding(
+            "warning", "scale", f"The {name} has a wild scale: at most {largest:.3g}.", fix
+        )
     if largest < _WILD:
         return
     name += f" (entry {column})" if columns.shape[1] > 1 else ""

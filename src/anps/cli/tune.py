@@ -48,5 +48,6 @@ def describe(result: dict[str, Any]) -> str:
             f"{fmean(defaults):,.5g}" + ("." if is_clear else ": these seeds can't separate them."),
         ]
     else:
-        lines.append(f"None beat the defaults, which scored {fmean(defaults):,.5g} on new seeds.")
+        rival = "" if tuned == defaults else f", against {fmean(tuned):,.5g} for the best trial"
+        lines.append(f"The defaults stand: on new seeds they scored {fmean(defaults):,.5g}{rival}.")
     return "\n".join([*lines, f"Next: anps train --config {shlex.quote(result['config'])}"])

@@ -24,7 +24,7 @@ def action_decoder(spaces: Spaces) -> Decoder:
     if isinstance(spaces.action, Simple):
         return _simple_decoder(spaces.action)
     decode_leaves = leaves_decoder(spaces)
-    return lambda actions: _nested(spaces.action, iter(decode_leaves(actions)), len(actions))
+    return lambda actions: nested(spaces.action, iter(decode_leaves(actions)), len(actions))
 
 
 def leaves_decoder(spaces: Spaces) -> Callable[[Any], list[Any]]:
@@ -81,10 +81,10 @@ def _cast(actions: Any, space: Simple, on_device: Any) -> Any:
     return actions.astype(space.dtype if isinstance(actions, np.ndarray) else on_device)
 
 
-def _nested(space: Space, leaves: Iterator[Any], count: int) -> Any:
+def nested(space: Space, leaves: Iterator[Any], count: int) -> Any:
     if isinstance(space, Dict):
-        return {key: _nested(part, leaves, count) for key, part in space.items()}
+        return {key: nested(part, leaves, count) for key, part in space.items()}
     if isinstance(space, Tuple):
-        return tuple(_nested(part, leaves, count) for part in space)
+        return tuple(nested(part, leaves, count) for part in space)
     shape = space.shape or ()
     return np.empty((count, *shape), space.dtype) if 0 in shape else next(leaves)

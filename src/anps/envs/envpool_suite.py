@@ -32,13 +32,13 @@ class PoolEnvs(VectorEnvs):
         self._env = self._make(seeds)  # A pool takes seeds only as it is made.
         return self._env.reset()
 
-    def _restart(self, ended: Flags, reached: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
+    def _restart(self, ended: Flags, reached: list[np.ndarray]) -> list[np.ndarray]:
         pool: Any = self._env
         fresh, info = pool.reset(np.flatnonzero(ended).astype(np.int32))
         shown = [array.copy() for array in reached]
         for array, rows in zip(shown, self._reader.arrays(fresh), strict=True):
             array[info["env_id"]] = rows
-        return shown, None
+        return shown
 
 
 def from_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> HostSource:

@@ -12,7 +12,7 @@ import numpy as np
 
 from anps.envs import checks
 from anps.envs.actions import one_of
-from anps.envs.masks import MASK_METHOD, check_masks, flat_mask, late_mask
+from anps.envs.masks import MASK_METHOD, current_masks, flat_mask, late_mask
 from anps.envs.observations import Observations, Reader, joined
 from anps.envs.protocols import Step
 from anps.envs.spaces import MASK_KEY, Spaces
@@ -35,7 +35,7 @@ class SerialEnvs:
         for index, seed in enumerate(seeds):
             self._restart(batch, index, seed=seed)
         self._reader.check_values(batch)
-        return joined(batch, self._checked_masks())
+        return joined(batch, current_masks(self._masks, batch, self._spaces))
 
     def step(self, actions: Any) -> Step:
         reached, rewards = self._reader.empty(self.num_envs), np.empty(self.num_envs)
@@ -54,7 +54,7 @@ class SerialEnvs:
                 terminations[index], truncations[index] = bool(terminated), bool(truncated)
                 ended.append(index)
             elif self._spaces.mask_source or info:
-                self._read_mask(index, observation, info)
+                self._read_mask(index, info)
         checks.check_finite(rewards, "reward")
         self._reader.check_values(reached)
 
@@ -64,7 +64,7 @@ class SerialEnvs:
             for index in ended:
                 self._restart(shown, index)
             self._reader.check_values(shown)
-        masks = self._checked_masks()
+        masks = current_masks(self._masks, shown, self._spaces)
         observations = joined(reached, masks), joined(shown, masks)
         return Step(rewards, terminations, truncations, *observations, lives=lives)
 
@@ -84,27 +84,17 @@ class SerialEnvs:
         result = self._envs[index].reset(**seeding)
         observation, info = checks.unpack(result, "reset", ("observation", "info"))
         self._reader.write(batch, index, observation)
-        self._read_mask(index, observation, info)
+        self._read_mask(index, info)
 
-    def _read_mask(self, index: int, observation: Any, info: Any) -> None:
-        match self._spaces.mask_source:
-            case None:
-                if self._spaces.choices and mask_in(info) is not None:
-                    raise late_mask()
-                return
-            case "observation":
-                raw = observation[MASK_KEY]
-            case "info":
-                raw = mask_in(info)
-            case "method":
-                raw = self._envs[index].get_wrapper_attr(MASK_METHOD)()
-        self._masks[index] = flat_mask(raw, self._spaces)
-
-    def _checked_masks(self) -> np.ndarray | None:
-        if not self._spaces.mask_source:
-            return None
-        check_masks(self._masks, self._spaces)
-        return self._masks.copy()
+    def _read_mask(self, index: int, info: Any) -> None:
+        source = self._spaces.mask_source
+        if source == "method":
+            raw = self._envs[index].get_wrapper_attr(MASK_METHOD)()
+            self._masks[index] = flat_mask(raw, self._spaces)
+        elif source == "info":
+            self._masks[index] = flat_mask(mask_in(info), self._spaces)
+        elif not source and self._spaces.choices and mask_in(info) is not None:
+            raise late_mask()
 
 
 def mask_in(info: Any) -> Any:

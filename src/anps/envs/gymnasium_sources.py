@@ -1,8 +1,7 @@
 """Inspecting an ordinary Gymnasium environment, and opening copies of it."""
 
 import copy
-import time
-from collections.abc import Callable
+import logging
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,17 +13,14 @@ from anps.envs import checks
 from anps.envs.actions import one_of, random_actions
 from anps.envs.gymnasium_single import SerialEnvs, close_quietly, mask_in
 from anps.envs.masks import MASK_METHOD
-from anps.envs.observations import parts_of
 from anps.envs.parallel import ParallelEnvs
+from anps.envs.portable import Factory, PortableFactory
 from anps.envs.protocols import HostEnv, HostSource
 from anps.envs.spaces import Spaces, supported
-from anps.errors import UsageError, describe
+from anps.errors import NotPortable, UsageError, describe
 from anps.machine import usable_cores
 from anps.processes import can_be_sent
 
-Factory = Callable[[], gymnasium.Env]
-
-_TIMED_STEPS, _TIMING_SECONDS = 15, 0.2
 # About three times what a step loses to talking with another process.
 _LEAST_SAVING_SECONDS = 5e-4
 
@@ -33,10 +29,10 @@ def from_factory(name: str, make: Factory, sample: gymnasium.Env) -> HostSource:
     """A source that calls `make` for each environment. `sample`, one of them, is closed."""
     try:
         spaces, time_limit = _inspect(sample)
-        step_seconds = _time_steps(sample, spaces)
+        portable = PortableFactory(make, sample, spaces)
     finally:
         close_quietly(sample)
-    opener = partial(_open_anywhere, make, spaces, step_seconds)
+    opener = partial(_open_anywhere, portable, spaces)
     return HostSource(name, spaces, time_limit, opener, checks.check_count, make_one=make)
 
 
@@ -70,34 +66,27 @@ def _has_mask_in_info(env: gymnasium.Env, spaces: Spaces) -> bool:
     return False
 
 
-def _time_steps(env: gymnasium.Env, spaces: Spaces) -> float:
-    envs, random = SerialEnvs([env], spaces, owned=False), np.random.default_rng(0)
-    seconds: list[float] = []
-    with suppress(Exception):
-        observation = envs.reset([0])
-        while len(seconds) < _TIMED_STEPS and (len(seconds) < 3 or sum(seconds) < _TIMING_SECONDS):
-            actions = random_actions(spaces, parts_of(observation).mask, 1, random)
-            started = time.perf_counter()
-            observation = envs.step(actions).observation
-            seconds.append(time.perf_counter() - started)
-    return float(np.median(seconds or [0]))
-
-
-def _open_anywhere(
-    make: Factory, spaces: Spaces, step_seconds: float, count: int, processes: int | None
-) -> HostEnv:
-    if processes is None:
-        processes = min(count, len(usable_cores()))
-        saving = step_seconds * (count - -(-count // processes))
-        processes = processes if saving > _LEAST_SAVING_SECONDS and can_be_sent(make) else 1
-    if min(count, processes) == 1:
-        return _open_new(make, spaces, count)
-    return ParallelEnvs(partial(_open_new, make, spaces), count, min(count, processes))
+def _open_anywhere(make: PortableFactory, spaces: Spaces, count: int, asked: int | None) -> HostEnv:
+    open_some, processes = (
+        partial(_open_new, make, spaces),
+        min(count, asked or len(usable_cores())),
+    )
+    saving = make.step_seconds * (count - -(-count // processes))
+    if processes > 1 and (asked or (saving > _LEAST_SAVING_SECONDS and can_be_sent(make))):
+        try:
+            return ParallelEnvs(open_some, count, processes)
+        except NotPortable as error:
+            if asked:
+                raise
+            logging.getLogger("anps").warning(f"{error} Every copy stays in this process.")
+    return open_some(count)
 
 
 def _open_new(make: Factory, spaces: Spaces, count: int) -> SerialEnvs:
     try:
         return SerialEnvs([make() for _ in range(count)], spaces, owned=True)
+    except NotPortable:
+        raise
     except Exception as error:
         raise checks.fault_at(f"As {count} copies of it were being made", error) from error
 

@@ -11,8 +11,8 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from jaxtyping import Bool, Shaped
 
 from anps.envs import checks
-from anps.envs.actions import one_of, random_actions
-from anps.envs.masks import MASK_METHOD, check_masks, flat_mask, late_mask
+from anps.envs.actions import random_actions
+from anps.envs.masks import MASK_METHOD, current_masks, flat_mask, late_mask
 from anps.envs.observations import Observations, Reader, joined
 from anps.envs.protocols import HostSource, Step
 from anps.envs.spaces import MASK_KEY, Spaces, supported
@@ -34,7 +34,9 @@ class VectorEnvs:
     def reset(self, seeds: Sequence[int]) -> Observations:
         self._awaiting_reset = np.zeros(self.num_envs, bool)
         raw, info = self._start(seeds)
-        return joined(self._read(raw), self._read_masks(raw, info, ~self._awaiting_reset))
+        shown = self._read(raw)
+        self._read_masks(info, ~self._awaiting_reset)
+        return joined(shown, current_masks(self._masks, shown, self._spaces))
 
     def step(self, actions: Any) -> Step:
         raw, reward, terminated, truncated, info = self._env.step(actions)
@@ -47,7 +49,7 @@ class VectorEnvs:
         lives = (
             np.where(info.get("_lives", True), info["lives"], np.nan) if "lives" in info else None
         )
-        masks = self._read_masks(raw, info, ~ended | (self._mode is AutoresetMode.SAME_STEP))
+        self._read_masks(info, ~ended | (self._mode is AutoresetMode.SAME_STEP))
 
         if self._mode is AutoresetMode.NEXT_STEP:
             filler, self._awaiting_reset = self._awaiting_reset, ended
@@ -58,7 +60,8 @@ class VectorEnvs:
                 self._reader.write(reached, index, info["final_obs"][index])
             self._reader.check_values(reached)
         elif ended.any():
-            shown, masks = self._restart(ended, reached)
+            shown = self._restart(ended, reached)
+        masks = current_masks(self._masks, shown, self._spaces, idle=self._awaiting_reset)
         observations = joined(reached, masks), joined(shown, masks)
         return Step(reward, terminated, truncated, *observations, filler, lives)
 
@@ -70,9 +73,10 @@ class VectorEnvs:
         seed: Any = list(seeds) if _is_gymnasiums_own(self._env) else seeds[0]
         return self._env.reset(seed=seed)
 
-    def _restart(self, ended: Flags, reached: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
+    def _restart(self, ended: Flags, reached: list[np.ndarray]) -> list[np.ndarray]:
         raw, info = self._env.reset(options={"reset_mask": ended})
-        return self._read(raw), self._read_masks(raw, info, ended)
+        self._read_masks(info, ended)
+        return self._read(raw)
 
     def _read(self, raw: Any) -> list[np.ndarray]:
         batch = self._reader.arrays(raw)
@@ -80,23 +84,16 @@ class VectorEnvs:
         self._reader.check_values(batch)
         return batch
 
-    def _read_masks(self, raw: Any, info: Any, fresh: Flags) -> np.ndarray | None:
+    def _read_masks(self, info: Any, fresh: Flags) -> None:
         """Only those of the `fresh` environments: the others will not act on theirs."""
-        source, given = self._spaces.mask_source, None
-        if source is None:
-            if self._spaces.choices and MASK_KEY in info:
-                raise late_mask()
-            return None
-        if source == "method":
-            given = self._env.unwrapped.call(MASK_METHOD)
-        for index in np.flatnonzero(fresh).tolist():
-            if source == "observation":
-                mask = one_of(raw[MASK_KEY], index)
-            else:
+        source = self._spaces.mask_source
+        if source in ("info", "method"):
+            given = self._env.unwrapped.call(MASK_METHOD) if source == "method" else None
+            for index in np.flatnonzero(fresh).tolist():
                 mask = given[index] if given else _entry(info, MASK_KEY, index)
-            self._masks[index] = flat_mask(mask, self._spaces)
-        check_masks(self._masks, self._spaces)
-        return self._masks.copy()
+                self._masks[index] = flat_mask(mask, self._spaces)
+        elif not source and self._spaces.choices and MASK_KEY in info:
+            raise late_mask()
 
     def _column(self, raw: Any, dtype: Any, field: str) -> Shaped[np.ndarray, " envs"]:
         return checks.shaped(np.array(raw, dtype), (self.num_envs,), field)

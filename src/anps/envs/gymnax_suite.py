@@ -15,10 +15,11 @@ from gymnax.environments.environment import Environment
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from anps.envs.actions import random_actions
+from anps.envs.masks import observed_masks
 from anps.envs.observations import Observations, joined
 from anps.envs.protocols import DeviceSource, Step
 from anps.envs.restarts import restart_ended, strongly_typed
-from anps.envs.spaces import MASK_KEY, Spaces, storage_dtype, supported
+from anps.envs.spaces import Spaces, storage_dtype, supported
 from anps.errors import UsageError, describe, suggest
 
 
@@ -113,7 +114,7 @@ class GymnaxEnvs:
             dtype = np.uint8 if _is_minatar(self._env) else storage_dtype(leaf.space)
             arrays.append(batch.reshape(-1, *leaf.shape).astype(dtype))
         if self.spaces.mask_source:
-            mask = raw[MASK_KEY].reshape(len(arrays[0]), sum(self.spaces.choices)).astype(bool)
+            mask = observed_masks(arrays, self.spaces)
         return joined(arrays, mask)
 
 

@@ -78,7 +78,7 @@ def _from_gymnasium_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> Sou
         hint = (
             suggest(env_id, [four_rooms.NAME, *gymnasium.registry])
             or " `anps list` shows the known ones."
-        )
+        ) + f" If a package registers it, name that too, as in package:{env_id}."
         if env_id.endswith("-MinAtar"):
             hint = f" Did you mean 'gymnax/{env_id}'?"
         if "NoFrameskip" in env_id:

@@ -38,6 +38,7 @@ class Reader:
     def __init__(self, spaces: Spaces) -> None:
         self._leaves = spaces.observed
         self._layout = [(leaf.shape, storage_dtype(leaf.space)) for leaf in self._leaves]
+        self._is_whole = [dtype.kind in "iu" for _, dtype in self._layout]
         self._names = [leaf.name("observation") for leaf in self._leaves]
         self._ranges = [
             discrete_ranges(space) if isinstance(space, Discrete | MultiDiscrete) else None
@@ -53,13 +54,18 @@ class Reader:
             if getattr(value, "shape", None) != self._layout[number][0]:
                 checks.shaped(value, leaf.shape, f"an {self._names[number]}")
             batch[number][index] = value
+            if self._is_whole[number]:
+                self._check_cast(number, value, batch[number][index])
 
     def arrays(self, raw: Any) -> list[np.ndarray]:
-        """Of one observation or a batch, unchecked."""
-        return [
-            np.array(_part(leaf, raw), dtype)
-            for leaf, (_, dtype) in zip(self._leaves, self._layout, strict=True)
-        ]
+        """Of one observation or a batch, whatever their shapes."""
+        arrays = []
+        for number, leaf in enumerate(self._leaves):
+            value = _part(leaf, raw)
+            arrays.append(np.array(value, self._layout[number][1]))
+            if self._is_whole[number]:
+                self._check_cast(number, value, arrays[-1])
+        return arrays
 
     def check_shapes(self, batch: list[np.ndarray], leading: tuple[int, ...]) -> None:
         for array, (shape, _), name in zip(batch, self._layout, self._names, strict=True):
@@ -76,6 +82,15 @@ class Reader:
                 raise checks.EnvFault(
                     f"returned the {self._names[number]} {value}, outside {space}"
                 )
+
+    def _check_cast(self, number: int, value: Any, stored: Any) -> None:
+        if isinstance(value, int | np.integer) or getattr(value, "dtype", None) == stored.dtype:
+            return
+        if len(changed := np.flatnonzero(stored != value)):
+            raise checks.EnvFault(
+                f"returned {np.ravel(value)[changed[0]]:.6g} in its {self._names[number]}, outside "
+                f"the whole numbers of {self._leaves[number].space}"
+            )
 
 
 def _part(leaf: Leaf, raw: Any) -> Any:

@@ -17,7 +17,7 @@ from anps.envs.actions import one_of
 from anps.envs.checks import EnvFault, as_fault
 from anps.envs.observations import Observations, joined, parts_of
 from anps.envs.protocols import HostEnv, Step
-from anps.errors import UsageError
+from anps.errors import NotPortable, UsageError
 from anps.processes import can_be_sent, cause_of_death, pickled, start_child
 
 _CLOSING_SECONDS = 5
@@ -36,6 +36,8 @@ class ParallelEnvs:
                 resources.enter_context(closing(_Worker(open_some, x))) for x in shares
             ]
             self._own = resources.enter_context(closing(open_some(self._here.stop)))
+            for worker in self._workers:
+                worker.await_start()
             self._resources = resources.pop_all()
 
     def reset(self, seeds: Sequence[int]) -> Observations:
@@ -66,6 +68,12 @@ class _Worker:
         self.share = share
         self._process, self._pipe = start_child(_serve, pickled(open_some), share)
 
+    def await_start(self) -> None:
+        try:
+            self.answer()
+        except EnvFault as fault:
+            raise NotPortable(f"As a worker process started, the environment {fault}.") from None
+
     def ask(self, method: str, argument: Any) -> None:
         with suppress(ConnectionError):  # `answer` will say why.
             self._pipe.send((method, argument))
@@ -75,7 +83,7 @@ class _Worker:
             result = self._pipe.recv()
         except (EOFError, ConnectionError):
             raise EnvFault(f"lost its worker process ({cause_of_death(self._process)})") from None
-        if isinstance(result, EnvFault):
+        if isinstance(result, Exception):
             raise result
         return result
 
@@ -92,9 +100,12 @@ def _serve(pipe: Connection, opener: bytes, share: slice) -> None:
     with suppress(EOFError, ConnectionError):
         try:
             with closing(cloudpickle.loads(opener)(share.stop - share.start)) as envs:
+                pipe.send(None)
                 while True:
                     method, argument = pipe.recv()
                     pipe.send(getattr(envs, method)(argument))
+        except NotPortable as error:
+            pipe.send(error)
         except Exception as error:  # If it is the pipe that has closed, this fails too.
             pipe.send(as_fault(error, first_env=share.start))
 

@@ -15,6 +15,7 @@ from anps.errors import UsageError
 Simple = Box | Discrete | MultiBinary | MultiDiscrete
 MaskSource = Literal["observation", "info", "method"]
 MASK_KEY = "action_mask"
+_HOW_TO_DROP = " To drop it, make the environment with gymnasium.wrappers.FilterObservation."
 
 
 class Leaf(NamedTuple):
@@ -87,6 +88,7 @@ def _leaves(space: Space, role: str, path: tuple[Any, ...] = ()) -> Iterator[Lea
         raise UsageError(
             f"{whole} is a {type(space).__name__}, which has no fixed shape that anps knows. It "
             "takes Box, Discrete, MultiBinary and MultiDiscrete, alone or in any Dict or Tuple."
+            + (_HOW_TO_DROP if role == "observation" and len(path) == 1 else "")
         )
     elif 0 not in (space.shape or ()):
         yield Leaf(path, space)
@@ -144,6 +146,15 @@ def require_same_layout(trained_on: Spaces, offered: Spaces) -> None:
             f"The policy was trained on observations {trained_on.observation} and actions "
             f"{trained_on.action}, but this environment has {offered.observation} and "
             f"{offered.action}."
+        )
+
+
+def require_playable(trained_on: Spaces, offered: Spaces) -> None:
+    require_same_layout(trained_on, offered)
+    if trained_on.mask_source and not offered.mask_source:
+        raise UsageError(
+            "The policy learned with action masks, and this environment gives none, so it could "
+            "choose forbidden actions."
         )
 
 

@@ -75,15 +75,27 @@ class Flat(Encoder):
 
 class Image(Encoder):
     channels_first: bool = eqx.field(static=True)
-    brightest: float = eqx.field(static=True)
+    brightest: Float[Array, ""] | None
+    """The highest value seen, 0 at first, in a space that goes up to 255. None if it goes to 1.
+
+    Grids of small codes are often declared as such images, and would otherwise be nearly black.
+    """
 
     def __call__(self, observations: Shaped[Array, "batch ..."]) -> Real[Array, "batch h w c"]:
         if self.channels_first:
             observations = jnp.moveaxis(observations, 1, -1)
         images = observations.reshape(-1, *self.shape)
-        if images.dtype == jnp.uint8 and self.brightest == 255:
-            return images
-        return images.astype(jnp.float32) / self.brightest
+        if self.brightest is None:
+            return images.astype(jnp.float32)
+        # A whole factor, so that bytes stay bytes.
+        gain = jnp.where(self.brightest > 0, 255 // jnp.clip(self.brightest, 1, 255), 1)
+        images = jnp.minimum(images, (255 // gain).astype(images.dtype)) * gain.astype(images.dtype)
+        return images if images.dtype == jnp.uint8 else images / 255
+
+    def adapted_to(self, observations: Shaped[Array, "batch ..."]) -> Self:
+        if self.brightest is None:
+            return self
+        return replace(self, brightest=jnp.maximum(self.brightest, observations.max()))
 
 
 def as_floats(inputs: Real[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -104,6 +116,6 @@ def _encoder_for(space: Simple, normalize: bool) -> Encoder:
     if isinstance(space, Box) and is_image(space):
         channels_first = has_channels_first(space.shape)
         shape = (*space.shape[1:], space.shape[0]) if channels_first else (*space.shape, 1)[:3]
-        return Image(shape, channels_first, float(space.high.max()))
+        return Image(shape, channels_first, None if space.high.max() == 1 else jnp.float32(0))
     size = (math.prod(space.shape),)
     return Flat(size, initial_moments(size) if normalize else None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anps.envs.lookup import find
-from anps.envs.spaces import require_same_layout
+from anps.envs.spaces import require_playable
 from anps.errors import UsageError
 from anps.runs import literals
 from anps.runs.find_policy import chosen_policy_file
@@ -63,7 +63,7 @@ def evaluate(
         }
     )
     source = find(env, settings.env_kwargs)
-    require_same_layout(policy.spaces, source.spaces)
+    require_playable(policy.spaces, source.spaces)
     with closing(Evaluator(source, settings)) as evaluator:
         result = evaluator(policy.agent)
     if result.capped:

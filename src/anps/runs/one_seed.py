@@ -6,26 +6,24 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from anps.errors import RunError, UsageError
 from anps.runs.checkpoint import Tally, load_state, load_tally, save_checkpoint
 from anps.runs.config_file import config_text
 from anps.runs.job import Job, write_report
+from anps.runs.meter import Meter
 from anps.runs.metrics import append_metrics, keep_metrics
 from anps.runs.policy_file import policy_facts, save_policy
 from anps.runs.process import raise_if_interrupted
-from anps.runs.progress import STOP, Callback, Progress
+from anps.runs.progress import STOP, Callback
 from anps.runs.results import Run
 from anps.runs.store import BEST, CHECKPOINT, CONFIG, POLICY, REPORT, Store
 from anps.runs.tensorboard import tensorboard_log
 from anps.runs.warm_start import starting_agent
-from anps.settings.resolve import Config
 from anps.training.collector import Columns, TrainState
 from anps.training.driver import Chunk, Driver
+from anps.training.evaluation import Evaluation
 
 log = logging.getLogger("anps")
 
@@ -80,7 +78,7 @@ class _Recorder:
 
     def _run(self, callback: Callback | None, copy: Callable[[Columns], None] | None) -> None:
         state, tally = self._latest
-        meter, saved_at = _Meter(self._config, self._store.path), time.perf_counter()
+        meter, saved_at = Meter(self._config, self._store.path), time.perf_counter()
         for chunk in self._driver.run(state, tally.rounds):
             self._record(chunk)
             if copy:
@@ -91,12 +89,16 @@ class _Recorder:
             raise_if_interrupted()
             state, tally = self._latest
             if callback and callback(meter.progress(chunk, tally)) is STOP:
-                score = chunk.evaluation or self._driver.evaluation(state, tally.rounds)
-                self._latest, self._policy_found = (
-                    (state, replace(tally, eval_return=score.mean)),
-                    {},
-                )
+                self._score_where_it_stopped(chunk)
                 return
+
+    def _score_where_it_stopped(self, chunk: Chunk) -> None:
+        state, tally = self._latest
+        if self._saved_policy_is_newer():
+            self._latest = (state, replace(tally, eval_return=self._policy_found["eval_return"]))
+        elif not chunk.evaluation:
+            evaluation = self._driver.evaluation(state, tally.rounds)
+            self._latest = (state, self._evaluated(state, tally, evaluation))
 
     def _record(self, chunk: Chunk) -> None:
         tally = replace(
@@ -110,15 +112,19 @@ class _Recorder:
                 tally, commits=(tally.commits or 0) + int(chunk.metrics["commit"].sum())
             )
         append_metrics(self._store, chunk.metrics)
-        if evaluation := chunk.evaluation:
-            tally = replace(tally, eval_return=evaluation.mean)
-            if evaluation.mean >= self._best:
-                self._save_policy(BEST, chunk.state, tally)
-                self._best = evaluation.mean
-            if evaluation.capped and not self._has_mentioned_cap:
-                log.warning(evaluation.cap_notice("eval_max_steps"))
-                self._has_mentioned_cap = True
+        if chunk.evaluation:
+            tally = self._evaluated(chunk.state, tally, chunk.evaluation)
         self._latest = (chunk.state, tally)
+
+    def _evaluated(self, state: TrainState, tally: Tally, evaluation: Evaluation) -> Tally:
+        tally = replace(tally, eval_return=evaluation.mean)
+        if evaluation.mean >= self._best:
+            self._save_policy(BEST, state, tally)
+            self._best = evaluation.mean
+        if evaluation.capped and not self._has_mentioned_cap:
+            log.warning(evaluation.cap_notice("eval_max_steps"))
+            self._has_mentioned_cap = True
+        return tally
 
     def _checkpoint(self) -> None:
         # The policy first: a checkpoint that says "finished" must never stand beside an older one.
@@ -148,29 +154,3 @@ def _facts_if_sound(store: Store, name: str) -> dict[str, Any]:
     with suppress(UsageError):
         return policy_facts(store, name) if store.has(name) else {}
     return {}
-
-
-class _Meter:
-    def __init__(self, config: Config, path: Path | None) -> None:
-        self._config, self._path = config, path
-        self._first: tuple[float, int] | None = None
-        self._behaviour_return: float | None = None
-
-    def progress(self, chunk: Chunk, tally: Tally) -> Progress:
-        now, episodes = time.perf_counter(), chunk.metrics["episodes"]
-        since, steps_then = self._first = self._first or (now, tally.steps)
-        if episodes.any():
-            total = np.nansum(chunk.metrics["behaviour_return"] * episodes)
-            self._behaviour_return = float(total / episodes.sum())
-        return Progress(
-            path=self._path,
-            seed=self._config.run.seed,
-            steps=tally.steps,
-            total_steps=self._config.total_steps,
-            steps_per_second=(tally.steps - steps_then) / (now - since) if now > since else None,
-            behaviour_return=self._behaviour_return,
-            eval_return=tally.eval_return,
-            evaluated=chunk.evaluation is not None,
-            commits=tally.commits,
-            metrics={name: float(column[-1]) for name, column in chunk.metrics.items()},
-        )

@@ -4,6 +4,7 @@ Device environments run outside Python's global lock, so threads share one compi
 copy of JAX. Host environments need processes.
 """
 
+import logging
 import queue
 import threading
 from collections.abc import Iterable, Sequence
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import jax
 
 from anps.envs.protocols import HostSource, Source
-from anps.errors import RunError, UsageError
+from anps.errors import NotPortable, RunError, UsageError
 from anps.machine import usable_cores
 from anps.processes import can_be_sent
 from anps.runs.job import Job
@@ -37,7 +38,14 @@ def train_all(jobs: Sequence[Job], callback: Callback | None) -> list[Outcome]:
     sources = {id(job.source): job.source for job in jobs}.values()
     settings = [job.config for job in jobs if isinstance(job.source, HostSource)]
     pool.run(lanes_for(len(jobs), sources) if can_be_sent(settings) else 1)
-    return [pool.outcomes[index] for index in range(len(jobs))]
+    outcomes = [pool.outcomes[index] for index in range(len(jobs))]
+    if homebound := [at for at, each in enumerate(outcomes) if isinstance(each, NotPortable)]:
+        logging.getLogger("anps").warning(f"{outcomes[homebound[0]]} Its runs train here, in turn.")
+        pool = _Pool([jobs[at] for at in homebound], callback)
+        pool.run(1)
+        for index, at in enumerate(homebound):
+            outcomes[at] = pool.outcomes[index]
+    return outcomes
 
 
 class _Pool:

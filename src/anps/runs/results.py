@@ -49,7 +49,7 @@ class Run:
     @cached_property
     def best_policy(self) -> Policy:
         """The deployed policy at its best evaluation."""
-        return load_policy(self._store, BEST if self._store.has(BEST) else POLICY, self._network)
+        return load_policy(self._store, BEST, self._network)
 
     @cached_property
     def metrics(self) -> Columns:

@@ -10,7 +10,7 @@ from typing import BinaryIO, Protocol
 
 import filelock
 
-from anps.errors import RunError, UsageError
+from anps.errors import MachineError, UsageError
 
 CONFIG = "config.toml"
 METRICS = "metrics.csv"
@@ -144,7 +144,7 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RunError(f"Can't write {path}: {error.strerror}.") from error
+        raise MachineError(f"Can't write {path}: {error.strerror}.") from error
 
 
 def label(store: Store, name: str) -> str:

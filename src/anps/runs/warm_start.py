@@ -29,7 +29,12 @@ def with_saved_network(init: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 def require_start(config: Config, spaces: Spaces) -> None:
     if policy := _starting_policy(config):
-        require_same_layout(policy.spaces, spaces)
+        try:
+            require_same_layout(policy.spaces, spaces)
+        except UsageError as error:
+            raise UsageError(
+                f"{error} Note that init does not bring its run's env_kwargs."
+            ) from None
 
 
 def starting_agent(config: Config) -> Agent | None:

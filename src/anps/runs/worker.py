@@ -5,6 +5,7 @@ import logging.handlers
 import os
 import signal
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
-from anps.errors import RunError, UsageError, describe
+from anps.errors import MachineError, RunError, UsageError, describe
 from anps.processes import cause_of_death, pickled, start_child
 from anps.runs import process
 from anps.runs.progress import STOP, Callback, Progress
@@ -33,23 +34,27 @@ class Worker:
 
     def train(self, job: "Job", callback: Callback, stop: threading.Event) -> Any:
         """The store that holds the finished run."""
-        try:
-            self._pipe.send_bytes(pickled(job))
-            while not stop.is_set():
-                if not self._pipe.poll(_POLL_SECONDS):
-                    continue
-                message = self._pipe.recv()
-                if isinstance(message, Progress):
-                    self._pipe.send(callback(message) is STOP)
-                elif isinstance(message, logging.LogRecord):
-                    logging.getLogger(message.name).handle(message)
-                elif isinstance(message, Exception):
-                    raise message
-                else:
-                    return message
-        except (EOFError, ConnectionError):
-            raise RunError(f"Its worker process died ({cause_of_death(self._process)}).") from None
+        self._talk(self._pipe.send_bytes, pickled(job))
+        while not stop.is_set():
+            if not self._talk(self._pipe.poll, _POLL_SECONDS):
+                continue
+            message = self._talk(self._pipe.recv)
+            if isinstance(message, Progress):
+                self._talk(self._pipe.send, callback(message) is STOP)
+            elif isinstance(message, logging.LogRecord):
+                logging.getLogger(message.name).handle(message)
+            elif isinstance(message, Exception):
+                raise message
+            else:
+                return message
         raise KeyboardInterrupt
+
+    def _talk(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return method(*arguments)
+        except (EOFError, ConnectionError):
+            cause = cause_of_death(self._process)
+            raise MachineError(f"Its worker process died ({cause}).") from None
 
     def close(self) -> None:
         """Stop the worker, once it has saved any run that it is in the middle of."""

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from anps.envs.actions import leaves_decoder
+from anps.envs.masks import observed_masks
 from anps.envs.observations import joined
 from anps.envs.spaces import MASK_KEY, Leaf, storage_dtype
 from anps.errors import UsageError, missing_extra
@@ -25,17 +26,11 @@ def export(policy: Policy, out: PathLike) -> dict[str, dict[str, str]]:
         raise UsageError(f"The file is an ONNX model, so name it {out.stem or 'policy'}.onnx.")
     if not importlib.util.find_spec("onnx"):
         raise missing_extra("Exporting", "onnx")
-    from onnx.helper import printable_value_info
+    from anps.shipping.onnx_graph import ports_of
 
     model = _model(policy)
     Folder(out.parent).write(out.name, model.SerializeToString())
-    ports = {"inputs": model.graph.input, "outputs": model.graph.output}
-    return {
-        role: {
-            port.name: printable_value_info(port).rpartition("[")[2][:-1].lower() for port in each
-        }
-        for role, each in ports.items()
-    }
+    return {"inputs": ports_of(model.graph.input), "outputs": ports_of(model.graph.output)}
 
 
 def _model(policy: Policy) -> Any:
@@ -55,11 +50,10 @@ def _model(policy: Policy) -> Any:
 
     def act(*arrays: Any) -> list[Any]:
         given = dict(zip(inputs, arrays, strict=True))
-        mask = given.get(
-            f"observation.{MASK_KEY}" if spaces.mask_source == "observation" else MASK_KEY
-        )
-        mask = None if mask is None else mask.reshape(BATCH, -1).astype(bool)
-        seen = joined([given[name] for name in observed], mask), given.get("state")
+        parts, mask = [given[name] for name in observed], given.get(MASK_KEY)
+        if spaces.mask_source == "observation":
+            mask = observed_masks(parts, spaces)
+        seen = joined(parts, mask), given.get("state")
         actions, state = act_with_state(agent, *seen)
         return [*leaves_decoder(spaces)(actions), state, value_with_state(agent, *seen)]
 

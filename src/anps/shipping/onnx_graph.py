@@ -71,6 +71,16 @@ class Graph:
         return name
 
 
+def ports_of(ports: Sequence[Any]) -> dict[str, str]:
+    """As in {"observation": "float32 (batch, 3)"}."""
+
+    def text(tensor: Any) -> str:
+        sizes = ", ".join(size.dim_param or str(size.dim_value) for size in tensor.shape.dim)
+        return f"{helper.tensor_dtype_to_np_dtype(tensor.elem_type)} ({sizes})"
+
+    return {port.name: text(port.type.tensor_type) for port in ports}
+
+
 def _described(name: str, dtype: Any, shape: Sequence[Any]) -> Any:
     sizes = [str(size) if jax.export.is_symbolic_dim(size) else size for size in shape]
     return helper.make_tensor_value_info(

@@ -1,6 +1,6 @@
 """A picture of an environment: its own, or else what the policy sees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium
@@ -12,6 +12,7 @@ from anps.errors import UsageError
 
 Picture = UInt8[np.ndarray, "height width 3"]
 
+_NEEDS = 'or its function must take render_mode="rgb_array", and render() must give an array'
 _LEAST_SIDE = 240
 _COLOURS = np.array(
     [
@@ -26,25 +27,44 @@ _COLOURS = np.array(
 )
 
 
-def picture_of(envs: Any, spaces: Spaces, observations: Sequence[np.ndarray]) -> Picture:
-    try:
-        drawn = envs.render() if hasattr(envs, "render") else None
-    except NotImplementedError:
-        drawn = None
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise UsageError(str(error)) from None
-    if drawn is not None and np.ndim(drawn) == 3:
-        return np.asarray(drawn)[..., :3].astype(np.uint8)
-    for leaf, batch in zip(spaces.observed, observations, strict=True):
-        if is_image(space := leaf.space):
-            return _from_observation(batch[0], float(space.high.max()))  # type: ignore[union-attr]
-    raise UsageError(
-        "There is nothing to record. The environment needs image observations, or to take "
-        'render_mode="rgb_array" and return an array from render().'
-    )
+class Camera:
+    def __init__(self, envs: Any, spaces: Spaces) -> None:
+        self._envs, self._spaces = envs, spaces
+        self._shows_observations, self._is_blank = False, True
+
+    def picture(self, observations: Sequence[np.ndarray]) -> Picture:
+        picture = self._drawing()
+        if picture is None:
+            picture, self._shows_observations = self._image_among(observations), True
+        self._is_blank &= bool((picture == picture[0, 0]).all())
+        return _enlarged(picture)
+
+    def notices(self) -> Iterator[str]:
+        if self._shows_observations:
+            yield f"The video shows what the policy sees. To draw itself, an environment {_NEEDS}."
+        if self._is_blank:
+            yield "Every frame is blank. Check what the environment's render() returns."
+
+    def _drawing(self) -> Picture | None:
+        try:
+            drawn = self._envs.render() if hasattr(self._envs, "render") else None
+        except NotImplementedError:
+            return None
+        except gymnasium.error.DependencyNotInstalled as error:
+            raise UsageError(str(error)) from None
+        drawn = np.asarray(drawn)
+        return drawn[..., :3].astype(np.uint8) if drawn.ndim == 3 else None
+
+    def _image_among(self, observations: Sequence[np.ndarray]) -> Picture:
+        for (_, space), batch in zip(self._spaces.observed, observations, strict=True):
+            if isinstance(space, gymnasium.spaces.Box) and is_image(space):
+                return _from_observation(batch[0], float(space.high.max()))
+        raise UsageError(
+            f"There is nothing to record. Without images to show, an environment {_NEEDS}."
+        )
 
 
-def enlarged(picture: Picture) -> Picture:
+def _enlarged(picture: Picture) -> Picture:
     """By a whole factor, and to even sides, which MP4 needs."""
     factor = -(-_LEAST_SIDE // max(picture.shape[:2]))
     picture = picture.repeat(factor, axis=0).repeat(factor, axis=1)

@@ -5,8 +5,9 @@ import logging
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from ctypes.util import find_library
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,11 @@ from anps.envs.checks import fault_at
 from anps.envs.lookup import find
 from anps.envs.observations import parts_of
 from anps.envs.protocols import Source
-from anps.envs.spaces import require_same_layout
+from anps.envs.spaces import require_playable
 from anps.errors import UsageError, missing_extra
 from anps.runs.store import Folder, PathLike
 from anps.settings.run import VideoSettings
-from anps.shipping.pictures import enlarged, picture_of
+from anps.shipping.pictures import Camera
 from anps.training.compiled import bind
 from anps.training.evaluation import choose
 from anps.training.on_host import open_one
@@ -52,9 +53,13 @@ def video(policy: Policy, env: Any, out: PathLike, **options: Any) -> dict[str, 
         raise missing_extra("Recording", "video")
     _draw_off_screen()
     source = _drawing_source(env, settings.env_kwargs)
-    require_same_layout(policy.spaces, source.spaces)
+    require_playable(policy.spaces, source.spaces)
     returns: list[float] = []
-    with closing(open_one(source)) as envs, tempfile.TemporaryDirectory() as scratch:
+    with warnings.catch_warnings(), ExitStack() as stack:
+        # Starting ffmpeg forks, but runs no JAX in the child.
+        warnings.filterwarnings("ignore", r"os\.fork\(\)|.*render_mode")
+        envs = stack.enter_context(closing(open_one(source)))
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
         fps = settings.fps or getattr(envs, "frames_a_second", None) or _USUAL_FPS
         draft = Path(scratch, out.name)
         count = _encode(_frames(policy, source, envs, settings, returns), draft, fps)
@@ -64,7 +69,7 @@ def video(policy: Policy, env: Any, out: PathLike, **options: Any) -> dict[str, 
 
 def _draw_off_screen() -> None:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # Under "dummy", some draw nothing.
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
         for backend, library in {"egl": "EGL", "osmesa": "OSMesa"}.items():
             if find_library(library):
@@ -72,7 +77,8 @@ def _draw_off_screen() -> None:
 
 
 def _drawing_source(env: Any, kwargs: Mapping[str, Any]) -> Source:
-    with suppress(UsageError):  # Not every environment takes a render mode.
+    with suppress(UsageError), warnings.catch_warnings():  # Not all of them take a render mode.
+        warnings.filterwarnings("ignore", ".*render_mode")
         return find(env, {**kwargs, "render_mode": "rgb_array"})
     return find(env, kwargs)
 
@@ -82,6 +88,7 @@ def _frames(
 ) -> Iterator[UInt8[np.ndarray, "height width 3"]]:
     """Each episode's frames in turn. Its return is added to `returns`."""
     act, decode = bind(choose, policy.agent), action_decoder(source.spaces)
+    camera = Camera(envs, source.spaces)
     for episode in range(settings.episodes):
         keys = np.stack([key_for(settings.seed, Stream.EPISODE, episode)] * envs.num_envs)
         returns.append(0.0)
@@ -89,7 +96,7 @@ def _frames(
             observation = envs.reset([seeds_from(key, 1)[0] for key in keys])
             memory = policy.agent.blank_memory(observation)
             for time in range(settings.max_steps):
-                yield enlarged(picture_of(envs, source.spaces, parts_of(observation).arrays))
+                yield camera.picture(parts_of(observation).arrays)
                 actions, memory = act(
                     observation, memory, None if settings.deterministic else keys, time
                 )
@@ -104,6 +111,8 @@ def _frames(
             raise
         except Exception as error:
             raise fault_at("While it was being recorded", error) from error
+    for notice in camera.notices():
+        log.warning(notice)
 
 
 def _encode(frames: Iterator[np.ndarray], file: Path, fps: float) -> int:

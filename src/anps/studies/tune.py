@@ -14,23 +14,19 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from anps.errors import RunError, UsageError, missing_extra
+from anps.errors import MachineError, RunError, UsageError, missing_extra
 from anps.reports.statistics import p_value
 from anps.runs import literals
-from anps.runs.checkpoint import load_tally
 from anps.runs.config_file import config_text, read_config
 from anps.runs.job import Job
-from anps.runs.metrics import read_metrics
 from anps.runs.plan import Plan, plan_new
-from anps.runs.pool import train_all
-from anps.runs.progress import STOP, Progress
-from anps.runs.results import Run
 from anps.runs.store import CONFIG, Folder, PathLike, folder_name
 from anps.settings.resolve import check_batch, merge, tidy
 from anps.settings.run import TuneSettings
 from anps.studies.design import STUDY
 from anps.studies.same_settings import require_same_settings
 from anps.studies.search_space import searchable, suggest_settings
+from anps.studies.trials import score_after, train_or_raise
 
 BEST_SETTINGS = "best.toml"
 _SEARCHED = "search.toml"
@@ -45,7 +41,7 @@ class Tuning:
     config: Path
     """The file to give to `train`."""
     settings: dict[str, Any]
-    """What the search chose. Empty if nothing beat the defaults."""
+    """What the search chose. Empty if nothing beat the defaults, in the search and afterwards."""
     trials: int
     pruned: int
     failed: int
@@ -108,6 +104,12 @@ class _Search:
             direction="maximize",
             load_if_exists=True,
         )
+        if (searched := study.user_attrs.get("names", self._names)) != self._names:
+            raise UsageError(
+                f"{self.folder.path} holds a search over {', '.join(searched)}. To fix other "
+                "settings, choose another folder."
+            )
+        study.set_user_attr("names", self._names)
         for trial in study.get_trials(states=[TrialState.RUNNING]):  # Cut short last time.
             self._finish(study, optuna.Trial(study, trial._trial_id))
         while (number := len(study.trials)) < trials:
@@ -118,8 +120,9 @@ class _Search:
 
         counts = {state: len(study.get_trials(states=[state])) for state in TrialState}
         best = study.best_trial.user_attrs["settings"]
-        self._write(best)
         returns = self._confirm(best, study.best_trial.number)
+        best = best if np.mean(returns["tuned"]) >= np.mean(returns["defaults"]) else {}
+        self._write(best)
         chance = p_value([np.array(returns["tuned"])], [np.array(returns["defaults"])])
         file, ends = self.folder.path / BEST_SETTINGS, (TrialState.PRUNED, TrialState.FAIL)
         return Tuning(
@@ -136,7 +139,7 @@ class _Search:
         try:
             jobs = self._jobs(tried, f"trial-{trial.number}")
             for stage, share in enumerate(_STAGES):
-                score = _score_after(jobs, share)
+                score = score_after(jobs, share)
                 if stage not in study.trials[trial.number].intermediate_values:
                     trial.report(score, stage)
                 if share < 1 and trial.should_prune():
@@ -144,7 +147,7 @@ class _Search:
                     log.info(f"{title}: dropped at {share:.0%}, on {score:,.5g}.")
                     return
         except (UsageError, RunError) as error:
-            if not trial.number:  # What fails under the defaults is no matter of tuning.
+            if not trial.number or isinstance(error, MachineError):  # No matter of tuning.
                 raise
             study.tell(trial, state=TrialState.FAIL)
             log.warning(f"{title} failed: {error}")
@@ -155,6 +158,7 @@ class _Search:
     def _jobs(self, tried: Mapping[str, Any], name: str, **run: Any) -> list[Job]:
         config = self._plan.config.with_algorithm(**tried).with_run(**run)
         check_batch(config.algorithm)
+        self.folder.child(name).write(CONFIG, config_text(config))
         return Plan(config, self._plan.source).jobs(self.folder.child(name))
 
     def _confirm(self, best: Mapping[str, Any], number: int) -> dict[str, list[float]]:
@@ -164,10 +168,13 @@ class _Search:
             "seed": run.seed + (run.seeds or 1),
             "seeds": max(run.seeds or 1, _CONFIRMING_SEEDS),
         }
-        log.info(f"Checking trial {number} against the defaults on {fresh['seeds']} new seeds.")
+        log.info(f"Trial {number} is the best. Checking it on {fresh['seeds']} new seeds.")
         arms = {"tuned": (best, number), "defaults": ({}, 0)}
         return {
-            arm: [each.eval_return for each in _train(self._jobs(tried, f"check-{trial}", **fresh))]
+            arm: [
+                each.eval_return
+                for each in train_or_raise(self._jobs(tried, f"check-{trial}", **fresh))
+            ]
             for arm, (tried, trial) in arms.items()
         }
 
@@ -182,29 +189,3 @@ class _Search:
         self.folder.write(
             BEST_SETTINGS, tomli_w.dumps({k: v for k, v in table.items() if v != {}}).encode()
         )
-
-
-def _score_after(jobs: list[Job], share: float) -> float:
-    """The mean evaluation in the later half of the steps so far: steadier than the last one."""
-    goal = share * jobs[0].config.total_steps
-
-    def stop_there(progress: Progress) -> object:
-        return STOP if progress.evaluated and progress.steps >= goal else None
-
-    _train([job for job in jobs if load_tally(job.store).steps < goal], stop_there)
-    scores = []
-    for metrics in (read_metrics(job.store) for job in jobs):
-        evaluated = np.isfinite(metrics["eval_return"])
-        steps, returns = metrics["steps"][evaluated], metrics["eval_return"][evaluated]
-        end = steps[min(int(np.searchsorted(steps, goal)), len(steps) - 1)]
-        scores.append(returns[(steps > end / 2) & (steps <= end)].mean())
-    return float(np.mean(scores))
-
-
-def _train(jobs: list[Job], callback: Any = None) -> list[Run]:
-    runs = []
-    for outcome in train_all(jobs, callback):
-        if not isinstance(outcome, Run):
-            raise outcome
-        runs.append(outcome)
-    return runs

@@ -42,7 +42,8 @@ class Evaluation:
     def cap_notice(self, setting: str) -> str:
         return (
             f"{self.capped} of {len(self.returns)} evaluation episodes had not ended after "
-            f"{self.max_steps:,} steps and were stopped. Set {setting} to change this cap."
+            f"{self.max_steps:,} steps and were stopped. Set {setting} to change this cap. If the "
+            "policy is stuck on a useless action, mask such actions or try `anps eval --sample`."
         )
 
 

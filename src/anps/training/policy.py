@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from anps.envs.actions import action_decoder, one_of
 from anps.envs.checks import EnvFault
-from anps.envs.masks import MASK_METHOD, check_masks, flat_mask
+from anps.envs.masks import MASK_METHOD, check_masks, flat_mask, observed_masks
 from anps.envs.observations import Observations, Reader, blank, joined
 from anps.envs.spaces import MASK_KEY, Spaces
 from anps.errors import UsageError
@@ -58,7 +58,7 @@ class Policy:
         """(action, next state). `state` is None at an episode's start, or if there is no memory."""
         arrays, is_single = self._batch(obs)
         if mask is not None or self.spaces.mask_source:
-            mask = self._masks(obs, mask, len(arrays[0]), is_single)
+            mask = self._masks(arrays, mask, is_single)
         inputs = joined(arrays, mask), self._states(state, len(arrays[0]))
         if deterministic:
             chosen, state = self._act(*inputs)
@@ -100,8 +100,8 @@ class Policy:
             raise UsageError(f"The policy can't act: the environment {fault.what}.") from None
         return arrays, is_single
 
-    def _masks(self, obs: Any, mask: Any, count: int, is_single: bool) -> np.ndarray:
-        spaces = self.spaces
+    def _masks(self, arrays: list[np.ndarray], mask: Any, is_single: bool) -> np.ndarray:
+        spaces, count = self.spaces, len(arrays[0])
         if not spaces.choices:
             raise UsageError("A mask needs Discrete actions.")
         if mask is None and spaces.mask_source in _MASK_HOMES:
@@ -109,17 +109,14 @@ class Policy:
                 "This policy learned with action masks, and without one could choose a forbidden "
                 f"action. Pass mask={_MASK_HOMES[spaces.mask_source]}."
             )
-        given = [] if mask is None else [mask]
-        given += [obs[MASK_KEY]] if spaces.mask_source == "observation" else []
-        masks = np.ones((count, sum(spaces.choices)), bool)
         try:
-            for each in given:
-                is_shared = is_single or isinstance(each, dict) or np.ndim(each) == 1
-                if not is_shared and len(each) != count:
-                    raise UsageError(f"There are {len(each)} masks for {count} observations.")
-                masks &= (
-                    flat_mask(each, spaces) if is_shared else [flat_mask(x, spaces) for x in each]
-                )
+            is_shared = is_single or mask is None or isinstance(mask, dict) or np.isscalar(mask[0])
+            if not is_shared and len(mask) != count:
+                raise UsageError(f"There are {len(mask)} masks for {count} observations.")
+            masks = np.empty((count, sum(spaces.choices)), bool)
+            masks[:] = [flat_mask(row, spaces) for row in ([mask] if is_shared else mask)]
+            if spaces.mask_source == "observation":
+                masks &= observed_masks(arrays, spaces)
             check_masks(masks, spaces)
         except EnvFault as fault:
             raise UsageError(f"The policy can't act: the environment {fault}.") from None

@@ -1,0 +1,54 @@
+"""Run the paper's experiments, or what is left of them, and write their tables into the docs."""
+
+import argparse
+from pathlib import Path
+
+from tables import markdown, publish
+
+import anps
+from anps.reports import tables
+
+_ROOT = Path(__file__).parent.parent
+_STUDIES = {
+    "minatar": ("minatar", "default"),
+    "minatar-paper": ("minatar", "paper"),
+    "brax": ("brax", "default"),
+    "brax-paper": ("brax", "paper"),
+}
+
+
+def main() -> None:
+    names = ["four-rooms", *_STUDIES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"Any of: {', '.join(names)}. Default: all.")
+    parser.add_argument("--publish", action="store_true", help="Write the tables into the docs.")
+    arguments = parser.parse_args()
+    anps.configure()
+    for name in arguments.names or names:
+        text = _four_rooms() if name == "four-rooms" else _study(name)
+        print(text)
+        if arguments.publish:
+            publish(name, text)
+
+
+def _four_rooms() -> str:
+    result = anps.lab("four-rooms", _ROOT / "runs" / "four-rooms")
+    return _paragraphs(result.tables.values(), result.notes)
+
+
+def _study(name: str) -> str:
+    file, preset = _STUDIES[name]
+    config = _ROOT / "studies" / f"{file}.toml"
+    study = anps.compare(config=config, preset=preset, out=_ROOT / "runs" / name)
+    if study.failures:
+        raise SystemExit("\n".join(study.failures))
+    both = tables.overall_table(study.comparison), tables.task_table(study.comparison)
+    return _paragraphs(both, [" ".join(tables.findings(study.comparison))])
+
+
+def _paragraphs(rows: list[tables.Table], sentences: list[str]) -> str:
+    return "\n".join([*map(markdown, rows), *(f"{sentence}\n" for sentence in sentences)])
+
+
+if __name__ == "__main__":
+    main()

@@ -8,6 +8,8 @@ from anps.cli.flags import Parser
 from anps.labs.catalogue import LABS
 from anps.settings.algorithms import ALGORITHM_SETTINGS
 
+_MOST_ROWS = 20
+
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument(
@@ -36,5 +38,7 @@ def describe(result: dict[str, Any]) -> str:
         lines += [title.capitalize(), *(f"  {k:<12}{v}" for k, v in result[title].items()), ""]
     for suite, ids in result["environments"].items():
         rows = textwrap.wrap("  ".join(ids) or "none", 96, break_on_hyphens=False)
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS:] = [f"… {len(ids):,} in all. Narrow them with: anps list TEXT"]
         lines += [f"{suite} environments", *(f"  {row}" for row in rows), ""]
     return "\n".join([*lines, "Your own: my_env.py:MyEnv or package.module:factory"])

@@ -99,6 +99,9 @@ def _operation(op: Graph, step: Any, values: list[Any]) -> Node | list[Node]:
             return op(
                 "Concat", *(op("Unsqueeze", it, op.sizes([axis])) for it in values), axis=axis
             )
+        case "unstack":
+            picks = np.arange(len(step.outvars))
+            return [op("Gather", x, pick, axis=params["axis"]) for pick in picks]
         case "slice":
             axes, strides = range(result.ndim), params["strides"] or [1] * result.ndim
             bounds = params["start_indices"], params["limit_indices"], axes, strides

@@ -1,10 +1,11 @@
 """How training code is compiled, and called with the least overhead."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import jax
+from jaxlib import xla_client
 from jaxtyping import PyTree
 
 # Set for each function rather than globally, so the importing program is left as it was.
@@ -23,6 +24,20 @@ def bind(function: Callable[..., Any], first: PyTree) -> Callable[..., Any]:
     """
     leaves, structure = jax.tree.flatten(first)
     return partial(_on_leaves(function, structure), leaves)
+
+
+def for_single_calls(tree: PyTree) -> PyTree:
+    """`tree` on a device that answers a small call soonest.
+
+    JAX's own CPU device hands each call to another thread, which takes five times as long as a
+    small network does, unless the whole process has been set otherwise.
+    """
+    return jax.device_put(tree, _synchronous_cpu() if jax.default_backend() == "cpu" else None)
+
+
+@cache
+def _synchronous_cpu() -> Any:
+    return xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
 
 
 @lru_cache(maxsize=64)

@@ -97,7 +97,7 @@ class HostCollector:
             step_number = steps_done + (len(transitions) + 1) * env.num_envs
             raise fault_at(f"At step {step_number:,}", error) from error
         self._situation = observation, memory
-        taken = jax.tree.map(lambda *steps: np.array(steps), *transitions)
+        taken = Transition._make(map(_stacked, zip(*transitions, strict=True)))
         return taken, ~np.array(fillers) if fillers else np.ones(taken.reward.shape, bool), lives
 
     def _with_life_losses(self, taken: Transition, lives: list[Any]) -> Transition:
@@ -109,6 +109,12 @@ class HostCollector:
         before = np.vstack([self._lives, np.where(taken.ended, np.nan, counts)])
         self._lives = before[-1]
         return taken._replace(terminated=taken.terminated | (counts < before[:-1]))
+
+
+def _stacked(steps: tuple[Any, ...]) -> Any:
+    if isinstance(steps[0], tuple):
+        return jax.tree.map(lambda *parts: np.array(parts), *steps)
+    return None if steps[0] is None else np.array(steps)
 
 
 def _without_fillers(

@@ -18,7 +18,7 @@ from anps.envs.spaces import MASK_KEY, Spaces
 from anps.errors import UsageError
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory
-from anps.training.compiled import bind
+from anps.training.compiled import bind, for_single_calls
 from anps.training.seeding import Stream, key_for
 
 State = Float[Any, "batch size"] | None
@@ -40,6 +40,7 @@ class Policy:
         self._key = key_for(seed, Stream.SAMPLING)
         self._draws = itertools.count()
         self._reader, self._decode = Reader(spaces), action_decoder(spaces)
+        agent = for_single_calls(jax.device_get(agent))
         self._act, self._sample = bind(act_with_state, agent), bind(_sample, agent)
         self._value = bind(value_with_state, agent)
 

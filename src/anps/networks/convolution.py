@@ -58,7 +58,7 @@ def _backward(stride: int, saved: tuple[Any, ...], slopes: Features) -> tuple[An
 
     def add(sums: tuple[Any, Array], pixel: tuple[Array, Array]) -> tuple[tuple[Any, Array], None]:
         (to_images, to_filters), (at, slope) = sums, pixel
-        to_filters += jnp.einsum("ob,ib->oi", slope, _window(images, filters, at))
+        to_filters += jnp.einsum("ib,ob->io", _window(images, filters, at), slope)
         if to_images is not None:
             total = _window(to_images, filters, at) + transposed @ slope
             total = total.reshape(*filters.shape[1:], -1)
@@ -67,8 +67,8 @@ def _backward(stride: int, saved: tuple[Any, ...], slopes: Features) -> tuple[An
 
     corners = _corners(images, filters, stride).reshape(-1, 2)
     pixels: Any = corners, slopes.reshape(-1, *slopes.shape[2:])
-    to_images, to_filters = lax.scan(add, (blank, jnp.zeros_like(transposed.T)), pixels)[0]
-    return to_images, to_filters.reshape(filters.shape)
+    to_images, to_filters = lax.scan(add, (blank, jnp.zeros_like(transposed)), pixels)[0]
+    return to_images, to_filters.T.reshape(filters.shape)
 
 
 by_windows.defvjp(_forward, _backward, symbolic_zeros=True)

@@ -1,5 +1,7 @@
 """Every fixed-shape space, and action masks."""
 
+from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 
 import gymnasium
@@ -124,6 +126,12 @@ def test_masks_hold_in_training_evaluation_and_the_saved_policy(algo, tmp_path):
     unmasked = partial(Guarded, "none", [3, 4])
     with pytest.raises(anps.UsageError, match="gives none"):
         anps.evaluate(policy, unmasked)
+
+
+@pytest.mark.parametrize("reward", [Fraction(1, 2), Decimal("0.5"), np.float16(0.5), [0.5]])
+def test_a_reward_may_be_anything_that_stands_for_a_number(reward):
+    ((rollout, _),) = rollouts(partial(Counter, reward=reward), 1)
+    assert (rollout.reward == 0.5).all()
 
 
 def test_a_mask_in_the_observation_needs_no_argument():

@@ -1,7 +1,7 @@
 """Checks on how host environments are made, and on what they return."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from jaxtyping import Shaped
@@ -57,6 +57,8 @@ def scalar(value: Any, field: str) -> Any:
     """One number, which environments often wrap in an array."""
     if isinstance(value, float | int | np.generic):
         return value
+    if isinstance(value, SupportsFloat) and not hasattr(value, "shape"):
+        return float(value)
     array = np.asarray(value)
     if array.size != 1 or array.dtype.kind not in "biuf":
         raise EnvFault(f"returned {field} = {value!r}, where one number was expected")

@@ -67,10 +67,8 @@ def _has_mask_in_info(env: gymnasium.Env, spaces: Spaces) -> bool:
 
 
 def _open_anywhere(make: PortableFactory, spaces: Spaces, count: int, asked: int | None) -> HostEnv:
-    open_some, processes = (
-        partial(_open_new, make, spaces),
-        min(count, asked or len(usable_cores())),
-    )
+    open_some = partial(_open_new, make, spaces)
+    processes = min(count, asked or len(usable_cores()))
     saving = make.step_seconds * (count - -(-count // processes))
     if processes > 1 and (asked or (saving > _LEAST_SAVING_SECONDS and can_be_sent(make))):
         try:

@@ -37,7 +37,8 @@ def for_single_calls(tree: PyTree) -> PyTree:
 
 @cache
 def _synchronous_cpu() -> Any:
-    return xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
+    client: Any = xla_client.make_cpu_client(asynchronous=False)
+    return client.local_devices()[0]
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,13 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
+
+# Most of these tests' time goes on compiling, starting Python and tracing, so each is made cheaper.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+gc.set_threshold(100_000, 20, 100)
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -12,6 +12,7 @@ from support import ROUND, SMALL, command, flags, same_trees
 import anps
 from anps import exact
 from anps.envs.four_rooms import FourRooms
+from anps.labs import four_rooms
 from anps.labs import four_rooms_findings as findings
 from anps.labs.four_rooms_trace import Trace, trace
 from anps.maths.two_samples import total_variation
@@ -80,18 +81,18 @@ def test_forgetting_is_a_fall_from_the_peak():
     assert rows[1]["forgetting_p_value"] == pytest.approx(1 / 3)
 
 
-def test_the_command_draws_its_figures_and_repeats_no_work(tmp_path):
-    settings = flags(**SMALL, seeds=1, steps=8 * ROUND, preset="paper", out=tmp_path)
-    words = ["lab", "four-rooms", *settings, "--env-kwargs", f"layout={LAYOUT}", "--json"]
+def test_the_command_draws_its_figures_and_repeats_no_work(tmp_path, monkeypatch):
+    settings = SMALL | {"seeds": 1, "steps": 8 * ROUND, "preset": "paper", "out": tmp_path}
+    words = ["lab", "four-rooms", *flags(**settings), "--env-kwargs", f"layout={LAYOUT}", "--json"]
     first = command(*words)
     result = json.loads(first.stdout)
     assert [arm["commits"] for arm in result["arms"]][:2] == [8, 2]
     assert len(result["figures"]) == 5
     for name in result["figures"]:
         assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
-    again = command(*words, "--rounds", 1, 8)
-    assert json.loads(again.stdout) == result
-    assert "start value" in first.stderr and "start value" not in again.stderr
+    monkeypatch.delattr(four_rooms, "trace")
+    again = anps.lab("four-rooms", rounds=[1, 8], env_kwargs={"layout": LAYOUT}, **settings)
+    assert again.data["arms"] == result["arms"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from anps.cli.flags import Parser
 from anps.labs.catalogue import LABS
 from anps.settings.algorithms import ALGORITHM_SETTINGS
 
-_MOST_ROWS = 20
+_MOST_ROWS = 30
 
 
 def add_arguments(parser: Parser) -> None:

@@ -37,7 +37,10 @@ def find(env: Any, kwargs: Mapping[str, Any]) -> Source:
 def known_ids() -> dict[str, list[str]]:
     """The ids of each installed suite."""
     prefixed = {prefix: suite.ids() for prefix, suite in SUITES.items() if suite.is_installed}
-    bare = sorted(gymnasium.registry.keys() - {*prefixed.get("ALE", [])})
+    # ale-py also registers 400 older names of its games.
+    bare = sorted(
+        id for id, spec in gymnasium.registry.items() if "ale_py" not in str(spec.entry_point)
+    )
     return {"anps": [four_rooms.NAME], "Gymnasium": bare} | prefixed
 
 

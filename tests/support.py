@@ -1,3 +1,5 @@
+import json
+import os
 import subprocess
 import sys
 import time
@@ -59,6 +61,17 @@ def finish(process):
 
 def command(*words, **options):
     return finish(start(*words, **options))
+
+
+def optimised():
+    """The environment for a command that trains for long enough to repay a full compilation."""
+    return {name: value for name, value in os.environ.items() if name != "XLA_FLAGS"}
+
+
+def trained_return(env, folder, **settings):
+    words = flags(**settings, eval_every=10**6)
+    result = command("train", env, *words, "--json", cwd=folder, env=optimised())
+    return json.loads(result.stdout)["eval_return"]
 
 
 def wait_until(condition, seconds=200):

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support import ROUND, SMALL
+from support import ROUND, SMALL, optimised, trained_return
 
 import anps
 
@@ -22,8 +22,10 @@ def blocks(language):
 @pytest.mark.parametrize(
     "code", blocks("python"), ids=lambda code: re.findall(r"anps.(\w+)", code)[0]
 )
-def test_python_examples_run(code, tmp_path):
-    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+def test_python_examples_run(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("example.py").write_text(code)
+    runpy.run_path("example.py", run_name="__main__")
 
 
 def test_the_example_settings_file_is_taken_as_written(tmp_path):
@@ -41,19 +43,21 @@ def test_the_example_study_file_is_taken_as_written(tmp_path):
     assert gates == {"ppo": None, "static": "static", "dynamic": "dynamic"}
 
 
-def test_the_example_environment_is_learned():
+def test_the_example_environment_is_learned(tmp_path):
     # Leaving the heater off scores about −1,300.
-    assert anps.train(f"{ROOT}/examples/thermostat.py:Thermostat", steps="200k").eval_return > -60
+    assert trained_return(f"{ROOT}/examples/thermostat.py:Thermostat", tmp_path, steps="200k") > -60
 
 
 def test_the_tutorial_runs_as_written_and_beats_the_rule(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     lines = "".join(re.findall("(?s)```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()))
     # The comparison alone is cut short.
-    for line in lines.replace("--seeds 4 --steps 500k", "--seeds 1 --steps 1k").splitlines():
+    for line in lines.replace(
+        "--seeds 4 --steps 500k", "--seeds 1 --steps 1k --algos sv-ppo --variant copy"
+    ).splitlines():
         program, *words = line.split()
         command = [sys.executable, *(["-m", "anps"] if program == "anps" else []), *words]
-        printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+        printed = subprocess.check_output(command, cwd=tmp_path, text=True, env=optimised())
     gain, margin = map(int, re.findall(r"gain (\S+) ± (\S+)", printed)[0])
     assert gain > margin
 

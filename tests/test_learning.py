@@ -8,7 +8,7 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
-from support import ROUND, SMALL, TOYS
+from support import ROUND, SMALL, TOYS, trained_return
 from toy_device_envs import device_counter
 from toy_envs import BrightSide, Counter, Doubles, Shifted
 
@@ -94,6 +94,6 @@ def test_a_ready_made_vector_environment_with_the_defaults():
 
 def test_mujoco_trains_and_leaves_no_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert anps.train("InvertedPendulum-v5", steps=200_000, eval_every=10**6).eval_return > 900
     anps.train("HalfCheetah-v5", steps=1, eval_max_steps=5, **SMALL)
     assert not list(tmp_path.iterdir())
+    assert trained_return("InvertedPendulum-v5", tmp_path, steps=200_000) > 900

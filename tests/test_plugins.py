@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from messy_envs import Residual, every_third
-from support import ROUND, SMALL, command, flags, same_trees
+from support import ROUND, SMALL, command, flags, optimised, same_trees
 from tensorboardX.proto.event_pb2 import Event
 from toy_envs import Counter, FarSign
 
@@ -58,7 +58,7 @@ def test_an_own_gate_is_plain_python(env):
 
 def test_the_example_algorithm_is_short_and_learns():
     assert len(EXAMPLE.read_text().splitlines()) < 80
-    printed = subprocess.check_output([sys.executable, EXAMPLE], text=True)
+    printed = subprocess.check_output([sys.executable, EXAMPLE], text=True, env=optimised())
     assert float(printed.split()[-1]) > 400
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from anps.cli.flags import Parser, add_all_settings, keyword_arguments
+from anps.cli.repeating import resumed_by_repeating
 from anps.errors import RunError
 from anps.runs.process import configure
 
@@ -42,12 +43,9 @@ def run(out: str | None = None, config: str | None = None, **settings: Any) -> d
     file = Path(config).expanduser() if config else None
     planned = PlannedStudy(design_study(envs, algos, variants, file, settings))
     path = Path(out).expanduser() if out else Path("runs", planned.name)
-    try:
-        with display(f"Comparing {planned.size} runs in {path}", study=path) as show:
-            study = planned.run(Folder(path), show)
-    except KeyboardInterrupt as stop:
-        stop.add_note("\nRun the same command to go on.")
-        raise
+    title = f"Comparing {planned.size} runs in {path}"
+    with resumed_by_repeating(), display(title, study=path) as show:
+        study = planned.run(Folder(path), show)
 
     if study.failures or not study.comparison:
         heading = f"{len(study.failures)} of {planned.size} runs failed."

@@ -3,6 +3,7 @@
 from typing import Any
 
 from anps.cli.flags import Parser, add_all_settings
+from anps.cli.repeating import resumed_by_repeating
 from anps.labs.catalogue import LABS, lab
 from anps.runs.process import configure
 
@@ -19,11 +20,8 @@ def add_arguments(parser: Parser) -> None:
 
 def run(**arguments: Any) -> dict[str, Any]:
     configure()
-    try:
+    with resumed_by_repeating():
         result = lab(**arguments)
-    except KeyboardInterrupt as stop:
-        stop.add_note("\nRun the same command to go on.")
-        raise
     paths = {"report": str(result.path / "report.html"), "figures": [*map(str, result.figures)]}
     return {"lab": str(result.path), **paths, **result.data, "text": result.text}
 

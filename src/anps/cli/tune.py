@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from anps.cli.flags import Parser, add_all_settings, add_settings
+from anps.cli.repeating import resumed_by_repeating
 from anps.runs.process import configure
 from anps.settings.run import TuneSettings
 
@@ -27,11 +28,8 @@ def run(**arguments: Any) -> dict[str, Any]:
     configure()
     from anps.studies.tune import tune
 
-    try:
+    with resumed_by_repeating():
         result = tune(**arguments)
-    except KeyboardInterrupt as stop:
-        stop.add_note("\nRun the same command to go on.")
-        raise
     return asdict(result) | {"config": str(result.config)}
 
 

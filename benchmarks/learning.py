@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tables import publish_rows
 
 import anps
 
-_RUNS = Path(__file__).parent / ".results"
+RUNS = Path(__file__).parent / ".results"
 _EPISODES = 100
 # Not the seed of the evaluations during training.
 _EVALUATION_SEED = 2027
@@ -45,25 +45,30 @@ def main() -> None:
     for task in TASKS:
         if task.env in arguments.envs or not arguments.envs:
             row = {"Environment": task.env, "Steps": f"{task.steps:,}", "Seeds": str(task.seeds)}
-            scores = {algo: _scores(task, algo) for algo in ("sv-ppo", "ppo")}
+            scores = {algo: summary(seed_returns(task, algo)) for algo in ("sv-ppo", "ppo")}
             rows.append(row | {"Target": task.target} | scores)
             print(*rows[-1].values(), sep="  ", flush=True)
     if arguments.publish:
         publish_rows("learning", rows)
 
 
-def _scores(task: Task, algo: str) -> str:
-    folder = _RUNS / task.env.replace("/", "-") / algo
+def trained(task: Task, algo: str, **settings: Any) -> anps.RunGroup:
+    folder = RUNS / task.env.replace("/", "-") / (algo + "-offline" * ("data" in settings))
     if (folder / "config.toml").exists():
-        group = anps.resume(folder)
-    else:
-        group = anps.train(task.env, algo, steps=task.steps, seeds=task.seeds, out=folder)
-    means = [
-        anps.evaluate(run.policy, task.env, _EPISODES, _EVALUATION_SEED).mean for run in group.runs
-    ]
-    digits = 0 if max(map(abs, means)) >= 100 else 1
+        return anps.resume(folder)
+    return anps.train(task.env, algo, steps=task.steps, seeds=task.seeds, out=folder, **settings)
+
+
+def seed_returns(task: Task, algo: str, **settings: Any) -> list[float]:
+    runs = trained(task, algo, **settings).runs
+    return [anps.evaluate(run.policy, task.env, _EPISODES, _EVALUATION_SEED).mean for run in runs]
+
+
+def summary(means: list[float]) -> str:
+    largest = max(map(abs, means))
+    digits = 0 if largest >= 100 else 1 if largest >= 1 else 2
     mean, low, high = (f"{x:,.{digits}f}" for x in (fmean(means), min(means), max(means)))
-    return f"{mean} ({low} to {high})".replace("-", "−")
+    return (f"{mean} ({low} to {high})" if len(means) > 1 else mean).replace("-", "−")
 
 
 if __name__ == "__main__":

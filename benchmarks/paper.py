@@ -9,11 +9,13 @@ import anps
 from anps.reports import tables
 
 _ROOT = Path(__file__).parent.parent
+_TWO_ARMS = {"ppo": {"algo": "ppo"}, "dynamic": {"gate": "dynamic"}}
+# The study file, the preset and, to save time, fewer arms than the file's.
 _STUDIES = {
-    "minatar": ("minatar", "default"),
-    "minatar-paper": ("minatar", "paper"),
-    "brax": ("brax", "default"),
-    "brax-paper": ("brax", "paper"),
+    "minatar": ("minatar", "default", None),
+    "minatar-paper": ("minatar", "paper", _TWO_ARMS),
+    "brax": ("brax", "default", _TWO_ARMS),
+    "brax-paper": ("brax", "paper", _TWO_ARMS),
 }
 
 
@@ -37,9 +39,9 @@ def _four_rooms() -> str:
 
 
 def _study(name: str) -> str:
-    file, preset = _STUDIES[name]
+    file, preset, arms = _STUDIES[name]
     config = _ROOT / "studies" / f"{file}.toml"
-    study = anps.compare(config=config, preset=preset, out=_ROOT / "runs" / name)
+    study = anps.compare(config=config, preset=preset, variants=arms, out=_ROOT / "runs" / name)
     if study.failures:
         raise SystemExit("\n".join(study.failures))
     both = tables.overall_table(study.comparison), tables.task_table(study.comparison)

@@ -3,16 +3,23 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
+import anps
 from anps.algos.registry import algorithm_for
 from anps.envs.lookup import find
 from anps.envs.protocols import DeviceSource
+from anps.networks.kinds import build_agent
+from anps.runs.formats import unpacked
 from anps.runs.plan import plan_new
-from anps.settings.algorithms import PPOSettings
+from anps.runs.store import CHECKPOINT
+from anps.settings.algorithms import NetworkSettings
+from anps.settings.on_policy import PPOSettings
 from anps.training.compiled import jit
 from anps.training.device_collector import collect, start_envs
 from anps.training.driver import Driver
@@ -105,3 +112,46 @@ class StopAt:
     def __call__(self, progress):
         if progress.steps >= self.steps:
             raise KeyboardInterrupt
+
+
+def contents(folder):
+    with unpacked((folder / CHECKPOINT).read_bytes(), "") as (_, arrays):
+        state = {name: array.tobytes() for name, array in arrays.items()}
+    names = ("metrics.csv", "policy.safetensors", "best.safetensors", "config.toml")
+    return state | {name: (folder / name).read_bytes() for name in names}
+
+
+def stop_at(steps, function, /, *arguments, **options):
+    with pytest.raises(KeyboardInterrupt):
+        function(*arguments, callback=StopAt(steps), **options)
+
+
+def some_policy(env, kind=None, **settings):
+    """With every weight and statistic away from where it starts."""
+    spaces, random = find(env, {}).spaces, np.random.default_rng(0)
+    settings = NetworkSettings.parse({"hidden": [8]} | settings)
+    shapes = jax.eval_shape(lambda: build_agent(spaces, settings, KEY, kind))
+
+    def filled(path, like):
+        values = random.normal(0, (like.size / (like.shape or [1])[0]) ** -0.5, like.shape)
+        if "epsilon" in str(path):
+            return np.float32(0.3)
+        return np.float32(np.abs(values) + 0.5 if "moments" in str(path) else values)
+
+    return anps.Policy(jax.tree.map_with_path(filled, shapes), spaces, 0)
+
+
+def collected_by_minari(env, choose, folder, episodes=40):
+    """A dataset that Minari's own collector wrote, of the actions that `choose` gives."""
+    import minari
+
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        patch.setenv("MINARI_DATASETS_PATH", str(folder))
+        collector = minari.DataCollector(env)
+        for seed in range(episodes):
+            seen, ended = collector.reset(seed=seed)[0], False
+            while not ended:
+                seen, _, terminated, truncated, _ = collector.step(choose(seen))
+                ended = terminated or truncated
+        collector.create_dataset("theirs-v0")
+    return folder / "theirs-v0"

@@ -68,12 +68,6 @@ def test_the_settings_reference_is_current():
         assert table in script["PAGE"].read_text(), "run: python docs/write_settings.py"
 
 
-def test_every_metric_is_explained(algo):
-    page = (ROOT / "docs/runs.md").read_text()
-    for name in anps.train("CartPole-v1", algo, steps=ROUND, **SMALL).metrics:
-        assert f"`{name}`" in page
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):

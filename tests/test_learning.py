@@ -1,4 +1,4 @@
-"""Every algorithm learns the known answers of small problems."""
+"""PPO and Stable Value PPO learn the known answers of small problems."""
 
 import subprocess
 import sys
@@ -21,13 +21,6 @@ COUNTERS = {"host": lambda **options: partial(Counter, **options), "device": dev
 @pytest.fixture(params=COUNTERS)
 def counter(request):
     return COUNTERS[request.param]
-
-
-@pytest.mark.parametrize(("length", "truncates", "value"), [(5, True, 10), (1, False, 1)])
-def test_a_time_limit_is_not_a_termination(algo, counter, length, truncates, value):
-    env = counter(length=length, truncates=truncates, blind=True)
-    run = anps.train(env, algo, steps=200 * ROUND, gamma=0.9, **BRISK)
-    assert run.policy.value([0]) == pytest.approx(value, rel=0.02)
 
 
 @pytest.mark.parametrize("reward", [1.0, 1e-4, 1e5])

@@ -17,8 +17,9 @@ from anps.algos.registry import algorithm_for
 from anps.algos.rollouts import log_probs_of, replayed
 from anps.envs.lookup import find
 from anps.envs.spaces import Spaces
-from anps.networks.agent import build_agent
-from anps.settings.algorithms import NetworkSettings, SVPPOSettings
+from anps.networks.kinds import build_agent
+from anps.settings.algorithms import NetworkSettings
+from anps.settings.on_policy import SVPPOSettings
 from anps.training.device_collector import collect, start_envs
 
 QUICK = {"steps": 16_000, "hidden": [16], "learning_rate": 3e-3, "eval_every": 10**6}

@@ -11,10 +11,10 @@ from scipy import integrate, special, stats
 
 from anps.envs.actions import action_decoder
 from anps.envs.spaces import Spaces, is_image
-from anps.networks.agent import build_agent
 from anps.networks.convolution import by_windows, by_xla
 from anps.networks.distributions import Categorical, Gaussian
 from anps.networks.encoders import encoders_for
+from anps.networks.kinds import build_agent
 from anps.networks.layers import Dense
 from anps.settings.algorithms import NetworkSettings
 

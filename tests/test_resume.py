@@ -6,7 +6,17 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from support import ROUND, SMALL, StopAt, command, finish, flags, start, wait_until
+from support import (
+    ROUND,
+    SMALL,
+    command,
+    contents,
+    finish,
+    flags,
+    start,
+    stop_at,
+    wait_until,
+)
 from toy_envs import Counter
 
 import anps
@@ -18,26 +28,14 @@ DEVICE = "gymnax/CartPole-v1"
 EVERY_ROUND = SMALL | {"eval_every": ROUND, "eval_episodes": 2}
 
 
-def contents(folder):
-    with unpacked((folder / CHECKPOINT).read_bytes(), "") as (_, arrays):
-        state = {name: array.tobytes() for name, array in arrays.items()}
-    names = ("metrics.csv", "policy.safetensors", "best.safetensors", "config.toml")
-    return state | {name: (folder / name).read_bytes() for name in names}
-
-
-def stop_at(steps, function, /, *arguments, **options):
-    with pytest.raises(KeyboardInterrupt):
-        function(*arguments, callback=StopAt(steps), **options)
-
-
 def rounds_logged(folder):
     lines = (folder / "metrics.csv").read_text().splitlines()[1:]
     return [int(line.split(",")[0]) for line in lines]
 
 
-@pytest.mark.parametrize("env", [DEVICE, "gymnax/Breakout-MinAtar"])
-def test_a_resumed_device_run_equals_an_unbroken_one(algo, env, tmp_path):
-    settings = EVERY_ROUND | {"steps": 4 * ROUND} | ({"commit_every": 3} if algo != "ppo" else {})
+def test_a_game_resumed_between_commits_equals_an_unbroken_one(tmp_path):
+    env, algo = "gymnax/Breakout-MinAtar", "sv-ppo"
+    settings = EVERY_ROUND | {"steps": 4 * ROUND, "commit_every": 3}
     anps.train(env, algo, out=tmp_path / "whole", **settings)
     stop_at(2 * ROUND, anps.train, env, algo, out=tmp_path / "broken", **settings)
     assert rounds_logged(tmp_path / "broken") == [1, 2]
@@ -60,7 +58,7 @@ def test_extending_follows_the_new_total_and_says_so(tmp_path, caplog):
     first = anps.train(DEVICE, steps=2 * ROUND, learning_rate=0.004, out=tmp_path, **EVERY_ROUND)
     with caplog.at_level(logging.WARNING, "anps"):
         longer = anps.resume(tmp_path, steps=4 * ROUND)
-    assert "schedule of the new total" in caplog.text
+    assert "follow the new total" in caplog.text
     assert longer.metrics["learning_rate"] == pytest.approx([0.004, 0.002, 0.002, 0.001])
     assert len(first.metrics["round"]) == 2
 

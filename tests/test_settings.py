@@ -8,7 +8,7 @@ from toy_envs import BrightSide, Doubles, Shifted
 import anps
 from anps import presets
 from anps.runs.plan import plan_new
-from anps.settings.algorithms import ALGORITHM_SETTINGS
+from anps.settings.catalogue import ALGORITHM_SETTINGS
 from anps.settings.run import RunSettings
 
 

@@ -15,27 +15,10 @@ import pytest
 from gymnasium.vector.utils import batch_space
 from messy_envs import Everything, Guarded, PictureOnly, Recall, Residual
 from numpy.testing import assert_allclose
-from support import KEY, ROUND, SMALL, command
+from support import ROUND, SMALL, command, some_policy
 from toy_envs import BrightSide, Doubles, Shifted
 
 import anps
-from anps.envs.lookup import find
-from anps.networks.agent import build_agent
-from anps.settings.algorithms import NetworkSettings
-
-
-def some_policy(env, **settings):
-    """With every weight and statistic away from where it starts."""
-    spaces, random = find(env, {}).spaces, np.random.default_rng(0)
-    settings = NetworkSettings.parse({"hidden": [8]} | settings)
-    shapes = jax.eval_shape(lambda: build_agent(spaces, settings, KEY))
-
-    def filled(path, like):
-        values = random.normal(0, (like.size / (like.shape or [1])[0]) ** -0.5, like.shape)
-        return np.float32(np.abs(values) + 0.5 if "moments" in str(path) else values)
-
-    return anps.Policy(jax.tree.map_with_path(filled, shapes), spaces, 0)
-
 
 POLICIES = {
     "box": ("Pendulum-v1", {"activation": "silu", "layer_norm": True}),
@@ -50,6 +33,9 @@ POLICIES = {
     "mask in observation": (partial(Guarded, "observation"), {}),
     "nested mask": (partial(Guarded, "nested", [3, 4]), {}),
     "recurrent with mask": (Recall, {"recurrent": True}),
+    "action values with masks": (partial(Guarded, "observation"), {"kind": "action-values"}),
+    "action values of parts": (partial(Guarded, "nested", [3, 4]), {"kind": "action-values"}),
+    "nested table": ("Blackjack-v1", {"kind": "table"}),
     "own network": ("CartPole-v1", {"network": Residual}),
     "own convolutions": (Everything, {"network": PictureOnly}),
 }
@@ -61,7 +47,7 @@ def test_onnx_runtime_acts_as_the_policy_does(kind, tmp_path):
     spaces, random = policy.spaces, np.random.default_rng(0)
     anps.export(policy, tmp_path / "a.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
-    ports = session.get_inputs()
+    ports, is_nested = session.get_inputs(), kind in ("nested mask", "action values of parts")
     for count in (1, 37):
         space, state = batch_space(spaces.observation, count), None
         space.seed(0)
@@ -72,7 +58,7 @@ def test_onnx_runtime_acts_as_the_policy_does(kind, tmp_path):
                 groups = [random.random((count, n)).argsort(axis=1) < 2 for n in spaces.choices]
                 mask = np.hstack(groups)
             if spaces.mask_source == "observation":
-                seen["action_mask"], mask = tuple(groups) if kind == "nested mask" else mask, None
+                seen["action_mask"], mask = tuple(groups) if is_nested else mask, None
             feed = {
                 port.name: np.asarray(leaf.within(seen), "i8" if "int64" in port.type else "f4")
                 for port, leaf in zip(ports, spaces.observed, strict=False)

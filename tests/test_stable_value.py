@@ -14,7 +14,7 @@ from anps.algos.rollouts import critique
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
 from anps.networks.agent import Outputs
-from anps.settings.algorithms import SVPPOSettings
+from anps.settings.on_policy import SVPPOSettings
 
 
 @pytest.mark.parametrize("env", ["gymnax/CartPole-v1", "Pendulum-v1"])

@@ -1,7 +1,8 @@
-"""The counter of `toy_envs`, as a gymnax environment."""
+"""Some of `toy_envs`, as gymnax environments."""
 
 from functools import cache
 
+import jax
 import jax.numpy as jnp
 from gymnax.environments import environment, spaces
 
@@ -35,3 +36,30 @@ class DeviceCounter(environment.Environment):
 @cache
 def device_counter(length=3, reward=1.0, truncates=False, blind=False, nan_at=-1):
     return DeviceCounter(length, reward, truncates, blind, nan_at)
+
+
+class DeviceCoins(environment.Environment):
+    """`Coins`, generous and cut after five steps."""
+
+    def __init__(self, box):
+        self.box = box
+
+    @property
+    def default_params(self):
+        return environment.EnvParams(5)
+
+    def reset_env(self, key, params):
+        return jnp.int32(jax.random.bits(key) % 2), environment.EnvState(time=0)
+
+    def step_env(self, key, state, action, params):
+        coin, _ = self.reset_env(key, params)
+        return coin, environment.EnvState(time=state.time + 1), 1.0, False, {}
+
+    def observation_space(self, params):
+        return spaces.Discrete(2)
+
+    def action_space(self, params):
+        return spaces.Box(-1, 1, (1,)) if self.box else spaces.Discrete(2)
+
+
+device_coins = cache(DeviceCoins)

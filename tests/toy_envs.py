@@ -142,3 +142,27 @@ class ThreeLives(Counter):
     def step(self, action):
         shown, *outcome, _ = super().step(action)
         return shown % 2, *outcome, {"lives": 3 - self.time // 2}
+
+
+class Coins(gymnasium.Env):
+    """Shows a new coin at each step. It pays for naming it, or if `generous` whatever is said."""
+
+    observation_space = Discrete(2)
+
+    def __init__(self, box=False, length=5, truncates=True, generous=False, reward=1.0):
+        self.action_space = Box(-1, 1, (1,)) if box else Discrete(2)
+        self.length, self.truncates, self.generous = length, truncates, generous
+        self.reward = reward
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.coin = 0, int(self.np_random.integers(2))
+        return self.coin, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        # A Box names the coins −0.5 and 0.5.
+        miss = float(action[0] + 0.5 - self.coin if np.ndim(action) else action - self.coin) ** 2
+        self.time, self.coin = self.time + 1, int(self.np_random.integers(2))
+        over, reward = self.time >= self.length, self.reward * (1 if self.generous else 1 - miss)
+        return self.coin, reward, over and not self.truncates, over and self.truncates, {}

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from anps.checking.check import check
     from anps.checking.findings import Checkup
     from anps.labs.catalogue import lab
+    from anps.logged.estimate import OffPolicyEvaluation, estimate
+    from anps.logged.record import record
     from anps.runs.deploy import evaluate, load
     from anps.runs.process import configure
     from anps.runs.progress import STOP, Progress
@@ -28,6 +30,7 @@ __all__ = [
     "STOP",
     "Checkup",
     "Evaluation",
+    "OffPolicyEvaluation",
     "Policy",
     "Progress",
     "Run",
@@ -39,10 +42,12 @@ __all__ = [
     "check",
     "compare",
     "configure",
+    "estimate",
     "evaluate",
     "export",
     "lab",
     "load",
+    "record",
     "register",
     "report",
     "resume",
@@ -55,6 +60,7 @@ __all__ = [
 _HOMES = {
     "Checkup": "checking.findings",
     "Evaluation": "training.evaluation",
+    "OffPolicyEvaluation": "logged.estimate",
     "Policy": "training.policy",
     "Progress": "runs.progress",
     "Run": "runs.results",
@@ -65,10 +71,12 @@ _HOMES = {
     "check": "checking.check",
     "compare": "studies.compare",
     "configure": "runs.process",
+    "estimate": "logged.estimate",
     "evaluate": "runs.deploy",
     "export": "shipping.export",
     "lab": "labs.catalogue",
     "load": "runs.deploy",
+    "record": "logged.record",
     "register": "algos.registry",
     "report": "studies.report",
     "resume": "runs.start",

@@ -2,7 +2,7 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class UsageError(ValueError):
@@ -40,3 +40,7 @@ def missing_extra(feature: str, extra: str) -> UsageError:
         f"{feature} needs the '{extra}' extra. "
         f'Install it from the anps folder with: pip install ".[{extra}]"'
     )
+
+
+def listed(names: Sequence[str], last_link: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {last_link} {names[-1]}" if len(names) > 1 else names[0]

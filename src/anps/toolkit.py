@@ -12,8 +12,10 @@ from anps.maths.returns import (
     retrace_advantages,
     vtrace_targets,
 )
-from anps.networks.agent import Agent, build_agent
-from anps.settings.algorithms import AlgorithmSettings, PPOSettings
+from anps.networks.agent import Agent
+from anps.networks.kinds import build_agent
+from anps.settings.algorithms import AlgorithmSettings
+from anps.settings.on_policy import PPOSettings
 
 __all__ = [
     "PPO",

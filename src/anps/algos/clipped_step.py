@@ -18,7 +18,7 @@ from anps.maths.losses import clipped_loss, standardize_advantages
 from anps.maths.shuffle import permutations
 from anps.networks.agent import Agent, flatten
 from anps.networks.memory import Memory
-from anps.settings.algorithms import PPOSettings
+from anps.settings.on_policy import PPOSettings
 
 Weights = Float[Array, " weights"]
 Objective = Callable[[Array, Array], Array]
@@ -65,7 +65,7 @@ def improve(
         rollout.observation, rollout.memory, rollout.action, rollout.log_prob, advantages, targets
     )
     samples = _sequences(samples, settings) if agent.is_recurrent else flatten(samples)
-    rate = jnp.float32(settings.learning_rate) * (1 - progress if settings.anneal else 1)
+    rate = jnp.float32(settings.rate_at(progress))
     weights, unravel = ravel_pytree(agent.network)
 
     def descend(

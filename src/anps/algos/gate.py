@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from anps.algos.protocol import Metrics
 from anps.errors import RunError, describe
-from anps.settings.algorithms import SVPPOSettings
+from anps.settings.on_policy import SVPPOSettings
 from anps.settings.values import Plugin
 
 

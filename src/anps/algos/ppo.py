@@ -1,21 +1,26 @@
 """Proximal Policy Optimisation (Schulman et al., 2017)."""
 
+from typing import Any, ClassVar
+
 import equinox as eqx
 import jax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from anps.algos.clipped_step import Learner, improve, observe, start_learning
 from anps.algos.protocol import Metrics
-from anps.algos.rollouts import critique, policy_distances
+from anps.algos.rollouts import PerStep, critique, policy_distances
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
 from anps.maths.returns import gae
-from anps.networks.agent import Agent, build_agent
-from anps.settings.algorithms import PPOSettings
+from anps.networks.agent import Agent
+from anps.networks.kinds import build_agent
+from anps.settings.on_policy import PPOSettings
 
 
 class PPO(eqx.Module):
     settings: PPOSettings
+    objective: ClassVar[Any] = None
+    """An `Objective` in place of the clipped loss."""
 
     def init(self, spaces: Spaces, key: PRNGKeyArray) -> Learner:
         return start_learning(build_agent(spaces, self.settings, key), self.settings)
@@ -29,13 +34,10 @@ class PPO(eqx.Module):
     def update(
         self, state: Learner, rollout: Transition, progress: Float[Array, ""], key: PRNGKeyArray
     ) -> tuple[Learner, Metrics]:
-        settings = self.settings
         improve_key, measure_key = jax.random.split(key)
-
-        values, residuals = critique(state.agent, rollout, settings.gamma)
-        advantages = gae(residuals, rollout.ended, settings.gamma, settings.gae_lambda)
+        estimates = self.estimate(state.agent, rollout)
         learner, metrics = improve(
-            state, rollout, advantages, values + advantages, settings, progress, improve_key
+            state, rollout, *estimates, self.settings, progress, improve_key, self.objective
         )
         learner = observe(learner, rollout)
 
@@ -43,3 +45,10 @@ class PPO(eqx.Module):
             "step", (state.agent, rollout), (learner.agent, rollout), measure_key
         )
         return learner, metrics | step
+
+    def estimate(self, agent: Agent, rollout: Transition) -> tuple[PerStep, PerStep]:
+        """Advantages, and the critic's targets."""
+        settings = self.settings
+        values, residuals = critique(agent, rollout, settings.gamma)
+        advantages = gae(residuals, rollout.ended, settings.gamma, settings.gae_lambda)
+        return advantages, values + advantages

@@ -6,15 +6,38 @@ from typing import Any, get_type_hints
 
 import jax
 
+from anps.algos.a2c import A2C
+from anps.algos.bc import BC
+from anps.algos.ddpg import DDPG
 from anps.algos.distance_monitor import DistanceMonitor
+from anps.algos.dqn import DQN
 from anps.algos.ppo import PPO
 from anps.algos.protocol import Algorithm
+from anps.algos.reinforce import Reinforce
+from anps.algos.sac import SAC
 from anps.algos.sv_ppo import SVPPO
-from anps.errors import UsageError
-from anps.settings.algorithms import ALGORITHM_SETTINGS, AlgorithmSettings
+from anps.algos.tabular import QLearning, Sarsa
+from anps.algos.td3 import TD3
+from anps.envs.spaces import Spaces
+from anps.errors import UsageError, listed
+from anps.networks.kinds import unmet_need
+from anps.settings.algorithms import AlgorithmSettings
+from anps.settings.catalogue import ALGORITHM_SETTINGS
 from anps.settings.values import tidy_name
 
-_BUILT_IN = {"ppo": PPO, "sv-ppo": SVPPO}
+_BUILT_IN = {
+    "sv-ppo": SVPPO,
+    "ppo": PPO,
+    "a2c": A2C,
+    "reinforce": Reinforce,
+    "dqn": DQN,
+    "ddpg": DDPG,
+    "td3": TD3,
+    "sac": SAC,
+    "bc": BC,
+    "sarsa": Sarsa,
+    "q-learning": QLearning,
+}
 _registering = threading.Lock()
 
 
@@ -45,6 +68,12 @@ def algorithm_for(settings: AlgorithmSettings) -> Algorithm:
         _as_pytree(type(settings))
     algorithm = type(settings).algorithm(settings)
     return DistanceMonitor(algorithm) if settings.monitor_distance else algorithm
+
+
+def require_suited(algo: str, spaces: Spaces) -> None:
+    if need := unmet_need(ALGORITHM_SETTINGS[algo].kind, spaces):
+        able = [name for name, it in ALGORITHM_SETTINGS.items() if not unmet_need(it.kind, spaces)]
+        raise UsageError(f"{algo} needs {need}. For these spaces, use {listed(able, 'or')}.")
 
 
 @cache

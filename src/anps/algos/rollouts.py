@@ -49,7 +49,7 @@ def replayed(agent: Agent, rollout: Transition, hidden: Hidden) -> tuple[Transit
 def critique(agent: Agent, rollout: Transition, gamma: float) -> tuple[PerStep, PerStep]:
     """The critic's values and its TD residuals."""
     values = values_of(agent, rollout)
-    next_values = _next_values(agent, rollout, values)
+    next_values = next_values_of(agent, rollout, values)
     return values, td_residuals(rollout.reward, values, next_values, rollout.terminated, gamma)
 
 
@@ -69,7 +69,7 @@ def policy_distances(
     return {f"{prefix}_{name}": distance.mean() for name, distance in distances.items()}
 
 
-def _next_values(agent: Agent, rollout: Transition, values: PerStep) -> PerStep:
+def next_values_of(agent: Agent, rollout: Transition, values: PerStep) -> PerStep:
     """V(s′) is the following step's V(s), so only truncations and the last step need the critic."""
     unknown = (rollout.truncated & ~rollout.terminated).at[-1].set(True)
 

@@ -26,9 +26,10 @@ from anps.envs.observations import blank
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
 from anps.maths.returns import retrace_advantages, vtrace_targets
-from anps.networks.agent import Agent, build_agent
+from anps.networks.agent import Agent
+from anps.networks.kinds import build_agent
 from anps.networks.memory import Hidden
-from anps.settings.algorithms import SVPPOSettings
+from anps.settings.on_policy import SVPPOSettings
 
 
 class SVState(NamedTuple):

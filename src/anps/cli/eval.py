@@ -1,16 +1,20 @@
-"""Play episodes with a saved policy."""
+"""Play episodes with a saved policy, or estimate its return from recorded ones."""
 
 import statistics
 from pathlib import Path
 from typing import Any
 
-from anps.cli.flags import Parser, add_playing
+from anps.cli import estimate
+from anps.cli.flags import Parser, add_playing, add_setting
+from anps.errors import UsageError
 from anps.runs.process import configure
-from anps.settings.run import EvalSettings
+from anps.settings.run import EstimateSettings, EvalSettings
 
 
 def add_arguments(parser: Parser) -> None:
     add_playing(parser, EvalSettings)
+    parser.add_argument("--data", metavar="DIR", help="Play nothing: estimate from this dataset.")
+    add_setting(parser, "gamma", EstimateSettings.model_fields["gamma"])
 
 
 def run(
@@ -18,8 +22,13 @@ def run(
     best: bool = False,
     env: str | None = None,
     network: str | None = None,
+    data: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
+    if data is not None:
+        return estimate.run(path, data, best, network, options | ({"env": env} if env else {}))
+    if "gamma" in options:
+        raise UsageError("--gamma goes with --data. Played episodes' returns are undiscounted.")
     EvalSettings.parse(options)
     configure()
     from anps.runs.find_policy import policy_files
@@ -31,6 +40,8 @@ def run(
 
 
 def describe(result: dict[str, Any]) -> str:
+    if "estimates" in result:
+        return estimate.describe(result)
     lines = [f"{each['run']}: {_sentence(each)}" for each in result.get("runs", [])]
     return "\n".join([*lines, _sentence(result)])
 

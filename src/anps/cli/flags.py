@@ -10,12 +10,12 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from anps.errors import UsageError, suggest
-from anps.settings.algorithms import ALGORITHM_SETTINGS, PPOSettings
+from anps.errors import UsageError, listed, suggest
 from anps.settings.base import NAMES_ELSEWHERE, Settings
+from anps.settings.catalogue import ALGORITHM_SETTINGS, all_fields, owners
 from anps.settings.run import RunSettings
 
-_METAVARS = {"init": "DIR", "network": "FILE.py:NAME"}
+_METAVARS = {"init": "DIR", "data": "DIR", "network": "FILE.py:NAME"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -49,10 +49,10 @@ def add_saved_policy(parser: Parser) -> None:
 def add_playing(parser: Parser, schema: type[Settings]) -> None:
     add_saved_policy(parser)
     parser.add_argument("--env", help="Another environment with the same spaces.")
-    parser.add_argument(
-        "--sample", dest="deterministic", action="store_false", help="Sample the actions."
-    )
-    add_settings(parser, schema, but="deterministic")
+    samples = not schema.model_fields["deterministic"].default
+    about = argparse.SUPPRESS if samples else "Sample the actions."
+    parser.add_argument("--sample", dest="deterministic", action="store_false", help=about)
+    add_settings(parser, schema, but="" if samples else "deterministic")
 
 
 def add_settings(parser: Parser, schema: type[Settings], but: str = "") -> None:
@@ -67,14 +67,16 @@ def add_again(parser: Parser, name: str) -> None:
 
 
 def add_all_settings(parser: Parser) -> None:
-    groups: dict[str, type[Settings]] = {"run": RunSettings, "learning": PPOSettings}
-    added: set[str] = set()
-    for title, schema in (groups | ALGORITHM_SETTINGS).items():
-        group = parser.add_argument_group(f"{title} settings")
-        for name, field in schema.model_fields.items():
-            if name not in added:
-                add_setting(group, name, field)
-                added.add(name)
+    groups: dict[str, dict[str, FieldInfo]] = {"the run": RunSettings.model_fields}
+    for name, field in all_fields().items():
+        having = owners(name)
+        lacking = [algo for algo in ALGORITHM_SETTINGS if algo not in having]
+        title = f"all but {listed(lacking)}" if 0 < len(lacking) < 4 else listed(having)
+        groups.setdefault(title if lacking else "every algorithm", {})[name] = field
+    for title, fields in groups.items():
+        group = parser.add_argument_group(f"settings of {title}")
+        for name, field in fields.items():
+            add_setting(group, name, field)
 
 
 def add_setting(group: Any, name: str, field: FieldInfo) -> None:

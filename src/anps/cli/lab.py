@@ -9,12 +9,14 @@ from anps.runs.process import configure
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.usage = "%(prog)s NAME [--out DIR] [--seeds K] [--steps N] [settings]"
-    parser.epilog = "Run the same command again to go on where it stopped."
+    parser.usage = "%(prog)s NAME [--out DIR] [--seed S] [settings, for four-rooms]"
+    parser.epilog = "Run four-rooms again with the same options to go on where it stopped."
     labs = "; ".join(f"{name}: {about}" for name, about in LABS.items())
     parser.add_argument("name", metavar="NAME", help=labs + ".")
     parser.add_argument("--out", metavar="DIR", help="The lab's folder. Unset: runs/NAME.")
-    parser.add_argument("--rounds", nargs="+", metavar="N", help="The rounds to draw maps of.")
+    parser.add_argument(
+        "--rounds", nargs="+", metavar="N", help="four-rooms: rounds to draw maps of."
+    )
     add_all_settings(parser)
 
 

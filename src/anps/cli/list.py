@@ -6,7 +6,7 @@ from typing import Any
 from anps import presets
 from anps.cli.flags import Parser
 from anps.labs.catalogue import LABS
-from anps.settings.algorithms import ALGORITHM_SETTINGS
+from anps.settings.catalogue import ALGORITHM_SETTINGS
 
 _MOST_ROWS = 30
 
@@ -35,7 +35,7 @@ def run(text: str = "") -> dict[str, Any]:
 def describe(result: dict[str, Any]) -> str:
     lines = []
     for title in ("algorithms", "labs", "families", "presets"):
-        lines += [title.capitalize(), *(f"  {k:<12}{v}" for k, v in result[title].items()), ""]
+        lines += [title.capitalize(), *(f"  {k:<21}{v}" for k, v in result[title].items()), ""]
     for suite, ids in result["environments"].items():
         rows = textwrap.wrap("  ".join(ids) or "none", 96, break_on_hyphens=False)
         if len(rows) > _MOST_ROWS:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import anps
-from anps.cli import check, compare, export, lab, report, resume, train, tune, video
+from anps.cli import check, compare, export, lab, record, report, resume, train, tune, video
 from anps.cli import eval as eval_verb
 from anps.cli import list as list_verb
 from anps.cli.flags import Parser
@@ -28,6 +28,7 @@ _VERBS = {
     "report": report,
     "export": export,
     "video": video,
+    "record": record,
     "lab": lab,
     "list": list_verb,
 }

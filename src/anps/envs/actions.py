@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, Space, Tuple
+from jaxtyping import Bool, Float, Real
 
 from anps.envs.spaces import Simple, Spaces, discrete_ranges
 
@@ -62,11 +63,7 @@ def _simple_decoder(space: Simple) -> Decoder:
         lowest = discrete_ranges(space)[0].reshape(shape[1:]).astype(space.dtype)
         return lambda actions: _cast(actions.reshape(shape), space, np.int32) + lowest
 
-    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-    bounded = (low > -LARGEST_REAL_BOUND) & (high < LARGEST_REAL_BOUND)
-    near, far = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
-    # With one bound, start on it rather than far outside, where every action would clip alike.
-    centre, radius = ((near + far) / 2).clip(low, high), (far - near) / 2
+    low, high, centre, radius = _scaling(space)
     is_whole = not np.issubdtype(space.dtype, np.floating)
 
     def decode(actions: Any) -> Any:
@@ -74,6 +71,48 @@ def _simple_decoder(space: Simple) -> Decoder:
         return _cast(scaled.round() if is_whole else scaled, space, np.float32)
 
     return decode
+
+
+def is_bounded(space: Box) -> Bool[np.ndarray, "..."]:
+    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    return (low > -LARGEST_REAL_BOUND) & (high < LARGEST_REAL_BOUND)
+
+
+def encode_actions(spaces: Spaces, actions: Any) -> Real[np.ndarray, "batch ..."]:
+    """A batch of the space's actions as a network would give them. Box numbers are clipped."""
+    indices, reals = [], []
+    for leaf in spaces.acted:
+        part = np.reshape(leaf.within(actions), (-1, math.prod(leaf.shape)))
+        if isinstance(leaf.space, Box):
+            low, high, centre, radius = (x.ravel() for x in _scaling(leaf.space))
+            reals.append((part.clip(low, high) - centre) / np.where(radius > 0, radius, 1))
+        else:
+            indices.append(part - discrete_ranges(leaf.space)[0])
+    if isinstance(spaces.action, Discrete):
+        return indices[0][:, 0].astype(np.int32)
+    return np.hstack(indices + reals).astype(np.float32)
+
+
+def real_ranges(spaces: Spaces) -> Float[np.ndarray, "3 reals"]:
+    """Of each Box number: its bounds in a network's units, and the size of that unit."""
+    boxes = [leaf.space for leaf in spaces.acted if isinstance(leaf.space, Box)]
+    scalings = [np.reshape(_scaling(box), (4, -1)) for box in boxes]
+    low, high, centre, radius = np.hstack([np.empty((4, 0)), *scalings])
+    radius = np.where(radius > 0, radius, 1)
+    with np.errstate(over="ignore"):
+        return np.array([(low - centre) / radius, (high - centre) / radius, radius], np.float32)
+
+
+def _scaling(space: Box) -> tuple[Float[np.ndarray, "..."], ...]:
+    """The bounds, then the centre and radius that a network's 0 and 1 stand for."""
+    low, high, bounded = (
+        space.low.astype(np.float64),
+        space.high.astype(np.float64),
+        is_bounded(space),
+    )
+    near, far = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
+    # With one bound, start on it rather than far outside, where every action would clip alike.
+    return low, high, ((near + far) / 2).clip(low, high), (far - near) / 2
 
 
 def _cast(actions: Any, space: Simple, on_device: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from anps.envs import checks
 from anps.envs.actions import one_of
-from anps.envs.masks import MASK_METHOD, current_masks, flat_mask, late_mask
+from anps.envs.masks import MASK_METHOD, current_masks, flat_mask, late_mask, reached_masks
 from anps.envs.observations import Observations, Reader, joined
 from anps.envs.protocols import Step
 from anps.envs.spaces import MASK_KEY, Spaces
@@ -53,19 +53,20 @@ class SerialEnvs:
             if terminated or truncated:
                 terminations[index], truncations[index] = bool(terminated), bool(truncated)
                 ended.append(index)
-            elif self._spaces.mask_source or info:
+            # A value at a time limit counts only the actions that were allowed there.
+            if not terminated and (self._spaces.mask_source or info):
                 self._read_mask(index, info)
         checks.check_finite(rewards, "reward")
         self._reader.check_values(reached)
 
-        shown = reached
+        shown, last_masks = reached, reached_masks(self._masks, reached, self._spaces)
         if ended:
             shown = [array.copy() for array in reached]
             for index in ended:
                 self._restart(shown, index)
             self._reader.check_values(shown)
         masks = current_masks(self._masks, shown, self._spaces)
-        observations = joined(reached, masks), joined(shown, masks)
+        observations = joined(reached, last_masks), joined(shown, masks)
         return Step(rewards, terminations, truncations, *observations, lives=lives)
 
     def render(self) -> Any:

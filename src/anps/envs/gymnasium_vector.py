@@ -12,7 +12,7 @@ from jaxtyping import Bool, Shaped
 
 from anps.envs import checks
 from anps.envs.actions import random_actions
-from anps.envs.masks import MASK_METHOD, current_masks, flat_mask, late_mask
+from anps.envs.masks import MASK_METHOD, current_masks, flat_mask, late_mask, reached_masks
 from anps.envs.observations import Observations, Reader, joined
 from anps.envs.protocols import HostSource, Step
 from anps.envs.spaces import MASK_KEY, Spaces, supported
@@ -49,7 +49,8 @@ class VectorEnvs:
         lives = (
             np.where(info.get("_lives", True), info["lives"], np.nan) if "lives" in info else None
         )
-        self._read_masks(info, ~ended | (self._mode is AutoresetMode.SAME_STEP))
+        self._read_masks(info, ~terminated | (self._mode is AutoresetMode.SAME_STEP))
+        reported = self._masks.copy()
 
         if self._mode is AutoresetMode.NEXT_STEP:
             filler, self._awaiting_reset = self._awaiting_reset, ended
@@ -58,11 +59,14 @@ class VectorEnvs:
             reached = [array.copy() for array in shown]
             for index in np.flatnonzero(ended).tolist():
                 self._reader.write(reached, index, info["final_obs"][index])
+                if self._spaces.mask_source:
+                    reported[index] = self._final_mask(info, index, bool(terminated[index]))
             self._reader.check_values(reached)
         elif ended.any():
             shown = self._restart(ended, reached)
         masks = current_masks(self._masks, shown, self._spaces, idle=self._awaiting_reset)
-        observations = joined(reached, masks), joined(shown, masks)
+        last_masks = reached_masks(reported, reached, self._spaces)
+        observations = joined(reached, last_masks), joined(shown, masks)
         return Step(reward, terminated, truncated, *observations, filler, lives)
 
     def close(self) -> None:
@@ -94,6 +98,12 @@ class VectorEnvs:
                 self._masks[index] = flat_mask(mask, self._spaces)
         elif not source and self._spaces.choices and MASK_KEY in info:
             raise late_mask()
+
+    def _final_mask(self, info: Any, index: int, terminated: bool) -> Bool[np.ndarray, " options"]:
+        """Once an environment has reset, only its last info can tell. If not, all is allowed."""
+        is_told = self._spaces.mask_source == "info" and not terminated
+        raw = _entry(info.get("final_info", {}), MASK_KEY, index) if is_told else None
+        return flat_mask(raw, self._spaces)
 
     def _column(self, raw: Any, dtype: Any, field: str) -> Shaped[np.ndarray, " envs"]:
         return checks.shaped(np.array(raw, dtype), (self.num_envs,), field)

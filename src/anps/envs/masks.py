@@ -59,6 +59,15 @@ def current_masks(
     return masks
 
 
+def reached_masks(
+    reported: Bool[np.ndarray, "envs options"], reached: Sequence[Any], spaces: Spaces
+) -> Bool[np.ndarray, "envs options"] | None:
+    """Unchecked, since an episode's last mask need not allow anything."""
+    if spaces.mask_source == "observation":
+        return observed_masks(reached, spaces)
+    return reported.copy() if spaces.mask_source else None
+
+
 def check_masks(masks: Bool[np.ndarray, "envs options"], spaces: Spaces) -> None:
     if len(spaces.choices) == 1:
         is_open = masks.any(axis=1)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from gymnasium import Env
 from gymnasium.spaces import Discrete
 from jaxtyping import PRNGKeyArray, PyTree
 
-from anps.envs.observations import Observations
+from anps.envs.observations import Observations, blank
 from anps.envs.spaces import Spaces
 
 
@@ -89,6 +90,11 @@ class Source:
     spaces: Spaces
     time_limit: int | None
     suite_family: str | None = field(default=None, kw_only=True)
+
+    def blank(self) -> Observations:
+        """A batch of one observation, of the type in which this source gives them."""
+        zeros = blank(self.spaces, 1)
+        return zeros.astype(np.uint8) if self.suite_family == "minatar" else zeros
 
     @property
     def family(self) -> str:

@@ -127,9 +127,7 @@ def storage_dtype(space: Simple) -> np.dtype:
     return np.dtype(np.uint8 if space.dtype == np.uint8 else np.float32)
 
 
-def require_same_layout(trained_on: Spaces, offered: Spaces) -> None:
-    """Refuse an environment that a policy would misread, or answer with invalid actions."""
-
+def has_same_layout(one: Spaces, other: Spaces) -> bool:
     def layout(leaves: list[Leaf], *, with_bounds: bool) -> list[Any]:
         return [
             (leaf.path, leaf.shape, np.array(discrete_ranges(leaf.space)).tolist())
@@ -139,9 +137,14 @@ def require_same_layout(trained_on: Spaces, offered: Spaces) -> None:
 
     ours, theirs = (
         (layout(each.observed, with_bounds=False), layout(each.acted, with_bounds=True))
-        for each in (trained_on, offered)
+        for each in (one, other)
     )
-    if ours != theirs:
+    return ours == theirs
+
+
+def require_same_layout(trained_on: Spaces, offered: Spaces) -> None:
+    """Refuse an environment that a policy would misread, or answer with invalid actions."""
+    if not has_same_layout(trained_on, offered):
         raise UsageError(
             f"The policy was trained on observations {trained_on.observation} and actions "
             f"{trained_on.action}, but this environment has {offered.observation} and "

@@ -5,7 +5,6 @@ import logging
 import zlib
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,14 @@ from anps.errors import UsageError
 from anps.labs import four_rooms_figures as figures
 from anps.labs import four_rooms_findings as findings
 from anps.labs.four_rooms_trace import Trace, trace
-from anps.labs.result import LabResult, publish
+from anps.labs.result import Findings
 from anps.runs.plan import Plan, plan_new
 from anps.runs.pool import lanes_for
-from anps.runs.store import CONFIG, Folder
+from anps.runs.store import Folder
 from anps.settings.base import Settings
 from anps.settings.resolve import tidy
 from anps.settings.values import Widths
-from anps.studies.design import STUDY, Design
+from anps.studies.design import Design
 
 _ARMS = {"ppo": {"algo": "ppo"}, "static": {"gate": "static"}, "dynamic": {"gate": "dynamic"}}
 # The exact start value stands in for evaluation.
@@ -37,13 +36,11 @@ class _Maps(Settings):
     rounds: Widths
 
 
-def run(path: Path, rounds: Sequence[int] = (), **settings: Any) -> LabResult:
+def run(folder: Folder, rounds: Sequence[int] = (), **settings: Any) -> Findings:
     """`rounds` are those to draw maps of. `settings` go to every arm that has them."""
-    settings, folder = _DEFAULTS | tidy(settings), Folder(path)
+    settings = _DEFAULTS | tidy(settings)
     for name in {"algo", "gate"} & settings.keys():
         raise UsageError(f"This lab compares PPO with both gates, so it takes no {name}.")
-    if folder.has(CONFIG) or folder.has(STUDY):
-        raise UsageError(f"{path} holds a run or a study. Choose another folder.")
     chosen = [settings["preset"]] if "preset" in settings else reversed(presets.PRESETS)
     plans = {}
     for preset in chosen:
@@ -69,7 +66,7 @@ def run(path: Path, rounds: Sequence[int] = (), **settings: Any) -> LabResult:
         ).items()
     }
     data = findings.measure(traces, best)
-    return publish(folder, "Four Rooms", findings.tables(data), findings.notes(data), drawn, data)
+    return Findings("Four Rooms", findings.tables(data), findings.notes(data), drawn, data)
 
 
 def _traces(arms: Mapping[str, Plan], env: FourRooms, folder: Folder) -> dict[str, list[Trace]]:

@@ -1,7 +1,6 @@
 """The Four Rooms lab's figures. They follow the seed on which PPO fell furthest."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from anps.envs.four_rooms import FourRooms
 from anps.labs.four_rooms_findings import worst_fall
 from anps.labs.four_rooms_trace import Trace
+from anps.labs.result import grid
 
 _MAPS = 6
 
@@ -32,16 +32,10 @@ def draw(
     return figures
 
 
-def _grid(title: str, rows: int, columns: int, size: tuple[float, float], **sharing: Any) -> Any:
-    figure = Figure((size[0] * columns + 1, size[1] * rows + 0.6), layout="constrained")
-    figure.suptitle(title)
-    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
-
-
 def _start_values(
     arms: Mapping[str, Sequence[Trace]], one: Mapping[str, Trace], best: float
 ) -> Figure:
-    figure, (panels,) = _grid("True start value", 1, len(arms), (3.6, 3.2), sharey=True)
+    figure, (panels,) = grid("True start value", 1, len(arms), (3.6, 3.2), sharey=True)
     for panel, (arm, shown) in zip(panels, one.items(), strict=True):
         for each in arms[arm]:
             (others,) = panel.step(each.steps / 1e3, each.start_value, "0.75", where="post", lw=0.7)
@@ -55,7 +49,7 @@ def _start_values(
 
 
 def _commits(one: Mapping[str, Trace]) -> Figure:
-    figure, panels = _grid("At each commit", 3, len(one), (3.6, 2.2), sharex=True, sharey="row")
+    figure, panels = grid("At each commit", 3, len(one), (3.6, 2.2), sharex=True, sharey="row")
     for (gains, bounds, distances), (arm, each) in zip(panels.T, one.items(), strict=True):
         at, steps = each.commit, each.steps[each.commit] / 1e3
         gains.vlines(steps, 0, each.gain[at], np.where(each.gain[at] < 0, "C3", "C0"), lw=2)
@@ -83,7 +77,7 @@ def _maps(arm: str, trace: Trace, env: FourRooms, rounds: Sequence[int]) -> Figu
         "predicted value": (trace.predicted_values, "viridis", Normalize(0, 1)),
         "predicted − true": (error, "RdBu_r", CenteredNorm(0, np.abs(error).max() or 1)),
     }
-    figure, panels = _grid(f"{arm}: the target policy's values", len(rows), len(rounds), (1.7, 1.7))
+    figure, panels = grid(f"{arm}: the target policy's values", len(rows), len(rounds), (1.7, 1.7))
     for row, (name, (table, colours, scale)) in zip(panels, rows.items(), strict=True):
         for panel, number in zip(row, rounds, strict=True):
             cells = np.ma.masked_all(env.cells.max(axis=0) + 2)

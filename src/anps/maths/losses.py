@@ -11,6 +11,11 @@ def clipped_loss(ratios: Batch, advantages: Batch, clip: ScalarLike) -> Batch:
     return -jnp.minimum(ratios * advantages, jnp.clip(ratios, 1 - clip, 1 + clip) * advantages)
 
 
+def score_loss(log_probs: Batch, advantages: Batch) -> Batch:
+    """−Â·log π for each sample, whose gradient is the policy gradient."""
+    return -advantages * log_probs
+
+
 def standardize_advantages(advantages: Batch, *, center: bool) -> Batch:
     """Divide by the batch's standard deviation. Without `center`, no sign changes."""
     mean = advantages.mean()

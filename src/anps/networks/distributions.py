@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, Real
 
+NEARLY_ONE = 1 - 1e-6
+"""Past this, float32 can't tell what went into a tanh."""
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -46,7 +49,7 @@ class Categorical(NamedTuple):
 
 class Gaussian(NamedTuple):
     mean: Float[Array, "batch size"]
-    log_std: Float[Array, " size"]
+    log_std: Float[Array, "*#batch size"]
 
     def mode(self) -> Float[Array, "batch size"]:
         return self.mean
@@ -55,8 +58,11 @@ class Gaussian(NamedTuple):
         return self.mean + jnp.exp(self.log_std) * noise
 
     def log_prob(self, actions: Float[Array, "batch size"]) -> Float[Array, " batch"]:
+        return self.log_densities(actions).sum(axis=-1)
+
+    def log_densities(self, actions: Float[Array, "batch size"]) -> Float[Array, "batch size"]:
         noise = (actions - self.mean) * jnp.exp(-self.log_std)
-        return -(0.5 * noise**2 + self.log_std + _HALF_LOG_TWO_PI).sum(axis=-1)
+        return -(0.5 * noise**2 + self.log_std + _HALF_LOG_TWO_PI)
 
     def entropy(self) -> Float[Array, " batch"]:
         return jnp.full(self.mean.shape[0], (self.log_std + 0.5 + _HALF_LOG_TWO_PI).sum())
@@ -101,7 +107,75 @@ class Product(NamedTuple):
         return [*self.choices, *([] if self.reals is None else [self.reals])]
 
 
-Distribution = Categorical | Gaussian | Product
+class Squashed(NamedTuple):
+    """tanh of a Gaussian."""
+
+    inner: Gaussian
+
+    def mode(self) -> Float[Array, "batch size"]:
+        return jnp.tanh(self.inner.mean)
+
+    def sample(self, noise: Float[Array, "batch size"]) -> Float[Array, "batch size"]:
+        return jnp.tanh(self.inner.sample(noise))
+
+    def log_prob(self, actions: Float[Array, "batch size"]) -> Float[Array, " batch"]:
+        return self._log_prob_of_raw(jnp.arctanh(actions.clip(-NEARLY_ONE, NEARLY_ONE)))
+
+    def log_prob_of_sample(self, noise: Float[Array, "batch size"]) -> Float[Array, " batch"]:
+        """Exact even where the action has rounded to ±1."""
+        return self._log_prob_of_raw(self.inner.sample(noise))
+
+    def _log_prob_of_raw(self, raw: Float[Array, "batch size"]) -> Float[Array, " batch"]:
+        return self.inner.log_prob(raw) - log_tanh_slope(raw).sum(axis=-1)
+
+
+class EpsilonGreedy(NamedTuple):
+    """With chance ε any allowed action, and otherwise one of the best."""
+
+    values: Float[Array, "batch actions"]
+    allowed: Bool[Array, "batch actions"]
+    epsilon: Float[Array, ""]
+    parts: Int[np.ndarray, "actions parts"] | None
+    """What each action is made of, unless the space is a Discrete."""
+
+    @property
+    def allowed_values(self) -> Float[Array, "batch actions"]:
+        return jnp.where(self.allowed, self.values, -1e30)
+
+    def mode(self) -> Real[Array, "batch ..."]:
+        return self._action(Categorical(self.allowed_values).mode())
+
+    def sample(self, noise: Float[Array, "batch actions"]) -> Real[Array, "batch ..."]:
+        return self._action(Categorical(self._log_probs).sample(noise))
+
+    def log_prob(self, actions: Real[Array, "batch ..."]) -> Float[Array, " batch"]:
+        return jnp.where(self.is_taken(actions), self._log_probs, 0.0).sum(axis=1)
+
+    def value_of(self, actions: Real[Array, "batch ..."]) -> Float[Array, " batch"]:
+        return jnp.where(self.is_taken(actions), self.values, 0.0).sum(axis=1)
+
+    def is_taken(self, actions: Real[Array, "batch ..."]) -> Bool[Array, "batch actions"]:
+        if self.parts is None:
+            return actions[:, None] == jnp.arange(self.values.shape[1])
+        return (actions[:, None] == self.parts).all(axis=2)
+
+    @property
+    def _log_probs(self) -> Float[Array, "batch actions"]:
+        # Equals share the greedy choice, or a new table would only ever try its first action.
+        best = self.allowed_values == self.allowed_values.max(axis=1, keepdims=True)
+        greedy, uniform = (x / x.sum(axis=1, keepdims=True) for x in (best, self.allowed))
+        return jnp.log((1 - self.epsilon) * greedy + self.epsilon * uniform)
+
+    def _action(self, index: Int[Array, " batch"]) -> Real[Array, "batch ..."]:
+        return index if self.parts is None else jnp.asarray(self.parts, jnp.float32)[index]
+
+
+Distribution = Categorical | Gaussian | Product | Squashed | EpsilonGreedy
+
+
+def log_tanh_slope(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """log(1 − tanh² x), in a form that stays finite."""
+    return 2 * (math.log(2) - x - jax.nn.softplus(-2 * x))
 
 
 def _columns(table: Float[Array, "batch size"], widths: list[int]) -> list[Array]:

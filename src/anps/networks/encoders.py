@@ -42,6 +42,13 @@ class OneHot(Encoder):
         return jax.nn.one_hot(observations - self.start, classes, dtype=jnp.float32) * classes**0.5
 
 
+class Whole(Encoder):
+    """Whole numbers as they are, for a table."""
+
+    def __call__(self, observations: Shaped[Array, "batch ..."]) -> Int[Array, "batch size"]:
+        return observations.reshape(-1, *self.shape).astype(jnp.int32)
+
+
 class Counts(Encoder):
     """Whole numbers that may be labels or amounts, so each is given as both."""
 

@@ -78,16 +78,18 @@ Head = CategoricalHead | GaussianHead | ProductHead
 
 
 def head_for(spaces: Spaces, features: int, initial_log_std: float, key: PRNGKeyArray) -> Head:
-    def gaussian(key: PRNGKeyArray) -> GaussianHead:
-        log_std = jnp.full(spaces.reals, initial_log_std, jnp.float32)
-        return GaussianHead(Dense(features, spaces.reals, key, _GAIN), log_std)
-
     if not spaces.choices:
-        return gaussian(key)
+        return gaussian_head(spaces, features, initial_log_std, key)
     discrete = CategoricalHead(Dense(features, sum(spaces.choices), key, _GAIN))
     if isinstance(spaces.action, Discrete):
         return discrete
     runs = tuple((len(list(run)), options) for options, run in itertools.groupby(spaces.choices))
-    return ProductHead(
-        discrete, gaussian(jax.random.fold_in(key, 1)) if spaces.reals else None, runs
-    )
+    if not spaces.reals:
+        return ProductHead(discrete, None, runs)
+    reals = gaussian_head(spaces, features, initial_log_std, jax.random.fold_in(key, 1))
+    return ProductHead(discrete, reals, runs)
+
+
+def gaussian_head(spaces: Spaces, features: int, log_std: float, key: PRNGKeyArray) -> GaussianHead:
+    mean = Dense(features, spaces.reals, key, _GAIN)
+    return GaussianHead(mean, jnp.full(spaces.reals, log_std, jnp.float32))

@@ -26,6 +26,14 @@ class Dense(eqx.Module):
         return jnp.einsum("bi,oi->bo", rows, _suited_to(x, self.weight)) + self.bias
 
 
+class ValueLayer(Dense):
+    """An output in the agent's value unit."""
+
+    def __init__(self, inputs: int, outputs: int, key: PRNGKeyArray):
+        # Zero, or with sparse rewards its noise would steer the policy before any reward is seen.
+        super().__init__(inputs, outputs, key, gain=0.0)
+
+
 class Convolution(eqx.Module):
     filters: Filters
     bias: Float[Array, " outputs"]

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, Real
 
+from anps.envs.spaces import Simple, Spaces
 from anps.errors import UsageError, describe
 from anps.networks.convolution import output_side
 from anps.networks.encoders import as_floats
@@ -110,3 +111,15 @@ class OwnTorso(eqx.Module):
 
     def _named(self, parts: Sequence[Any]) -> Any:
         return parts[0] if self.names is None else dict(zip(self.names, parts, strict=True))
+
+
+def torso_for(
+    spaces: Spaces, shapes: Sequence[Shape], settings: NetworkSettings, key: PRNGKeyArray
+) -> tuple[Torso | OwnTorso, int]:
+    """With the number of features that it gives."""
+    if settings.network is None:
+        return Torso(shapes, settings, key), settings.hidden[-1]
+    names = tuple(".".join(map(str, leaf.path)) for leaf in spaces.observed)
+    is_simple = isinstance(spaces.observation, Simple)
+    torso = OwnTorso(settings.network.code, shapes, None if is_simple else names, key)
+    return torso, jax.eval_shape(torso, [jnp.zeros((1, *shape)) for shape in shapes]).shape[1]

@@ -1,4 +1,4 @@
-"""Defaults for each family of environments, and the `paper` preset that can lie over them."""
+"""Defaults for each family of environments, and those that lie over them."""
 
 import tomllib
 from importlib.resources import files
@@ -18,11 +18,25 @@ PRESETS = {
     "default": "the defaults of the environment's family",
     "paper": "Stable Value PPO as the paper prints it, laid over those defaults",
 }
+# With logged data a step is an update, and the environments serve only to evaluate.
+_WITH_DATA = {
+    "num_envs": 8,
+    "rollout_steps": 25,
+    "update_every": 1,
+    "warmup_steps": 0,
+}
 
 
 def values(family: str, preset: str = "default") -> dict[str, Any]:
-    """The settings of all algorithms together; each algorithm takes the ones that it has."""
+    """For PPO and its relatives. Each takes the settings that it has."""
     return _read(family) | _overlay(family, preset)
+
+
+def algorithm_values(family: str, name: str, *, has_data: bool) -> dict[str, Any]:
+    """For the algorithms whose own file is `name`."""
+    table = _read(f"algorithms/{name}")
+    with_data = _WITH_DATA | table.get("data", {}) if has_data else {}
+    return _read(family) | _for_family(table, family) | with_data
 
 
 def overlaid_names(family: str | None) -> set[str]:
@@ -31,9 +45,12 @@ def overlaid_names(family: str | None) -> set[str]:
 
 
 def _overlay(family: str | None, preset: str) -> dict[str, Any]:
-    """A preset's settings for every family, then those in its table for this one."""
-    table = {} if preset == "default" else _read(preset)
-    common = {name: value for name, value in table.items() if name not in FAMILIES}
+    return {} if preset == "default" else _for_family(_read(preset), family)
+
+
+def _for_family(table: dict[str, Any], family: str | None) -> dict[str, Any]:
+    """A file's settings for every family, then those in its table for this one."""
+    common = {name: value for name, value in table.items() if not isinstance(value, dict)}
     return common | table.get(family or "", {})
 
 

@@ -23,6 +23,8 @@ _COLUMN_CHARTS = {
     "behaviour_length": ("Episode length while collecting", "In steps."),
     "value_difference": ("Value difference", "Dashed: the dynamic gate's threshold."),
     "overlap": ("Overlap of target and behaviour", "If it collapses, values only look settled."),
+    "action_value": ("Action value", "The critic's mean over steps drawn from replay."),
+    "epsilon": ("Exploration", "The chance of a random action."),
     "entropy": ("Entropy", "Of the behaviour policy, in nats."),
 }
 

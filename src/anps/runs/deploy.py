@@ -9,14 +9,13 @@ from typing import Any
 
 from anps.envs.lookup import find
 from anps.envs.spaces import require_playable
-from anps.errors import UsageError
 from anps.runs import literals
 from anps.runs.find_policy import chosen_policy_file
 from anps.runs.policy_file import load_policy, policy_facts
 from anps.runs.store import Folder, PathLike
 from anps.settings.run import EvalSettings
 from anps.training.evaluation import Evaluation, Evaluator
-from anps.training.policy import Policy
+from anps.training.policy import Policy, require_policy
 
 log = logging.getLogger("anps")
 
@@ -50,8 +49,7 @@ def evaluate(
     `env` is anything that `train` takes. An episode that has not ended after `max_steps` (by
     default 10,000, or a longer time limit) is stopped, with a warning.
     """
-    if not isinstance(policy, Policy):
-        raise UsageError("evaluate takes a policy: run.policy, or the result of anps.load.")
+    require_policy(policy, "evaluate")
     settings = EvalSettings.parse(
         {
             "episodes": episodes,

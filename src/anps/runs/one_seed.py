@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from anps.runs.metrics import append_metrics, keep_metrics
 from anps.runs.policy_file import policy_facts, save_policy
 from anps.runs.process import raise_if_interrupted
 from anps.runs.progress import STOP, Callback
+from anps.runs.replay_files import ReplayFiles, replay_for
 from anps.runs.results import Run
 from anps.runs.store import BEST, CHECKPOINT, CONFIG, POLICY, REPORT, Store
 from anps.runs.tensorboard import tensorboard_log
@@ -24,6 +25,7 @@ from anps.runs.warm_start import starting_agent
 from anps.training.collector import Columns, TrainState
 from anps.training.driver import Chunk, Driver
 from anps.training.evaluation import Evaluation
+from anps.training.replay import Replay
 
 log = logging.getLogger("anps")
 
@@ -31,8 +33,9 @@ log = logging.getLogger("anps")
 def train_seed(job: Job, callback: Callback | None) -> Run:
     """The caller holds the store's lock."""
     if not job.is_finished():
-        with Driver(job.config, job.source) as driver:
-            _Recorder(job, driver).train(callback)
+        replay = replay_for(job)
+        with Driver(job.config, job.source, replay=replay) as driver:
+            _Recorder(job, driver, replay).train(callback)
         write_report(job.store, [job])
     elif not job.store.has(REPORT):
         write_report(job.store, [job])
@@ -40,7 +43,7 @@ def train_seed(job: Job, callback: Callback | None) -> Run:
 
 
 class _Recorder:
-    def __init__(self, job: Job, driver: Driver) -> None:
+    def __init__(self, job: Job, driver: Driver, replay: Replay | None) -> None:
         self._config, source, store = job
         self._spaces, self._store, self._driver = source.spaces, store, driver
         self._started = time.perf_counter()
@@ -49,6 +52,8 @@ class _Recorder:
             state = load_state(store, like=driver.initial_state())
         else:
             state = driver.initial_state(starting_agent(self._config))
+        is_saved = store.path and not self._config.data
+        self._replay = ReplayFiles(store, replay, tally.steps) if replay and is_saved else None
         # One attribute, so that an interruption can never part a state from its tally.
         self._latest: tuple[TrainState, Tally] = (state, tally)
         self._earlier_seconds = tally.seconds
@@ -130,7 +135,8 @@ class _Recorder:
         # The policy first: a checkpoint that says "finished" must never stand beside an older one.
         if not self._saved_policy_is_newer():
             self._save_policy(POLICY, *self._latest)
-        save_checkpoint(self._store, *self._latest)
+        with self._replay.saving(self._latest[1].steps) if self._replay else nullcontext():
+            save_checkpoint(self._store, *self._latest)
 
     def _saved_policy_is_newer(self) -> bool:
         """In an extended run, the earlier end's last commit stays ahead until the next commit."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from anps.algos.registry import algorithm_for
+from anps.algos.registry import require_suited
+from anps.datasets import Dataset
 from anps.envs.lookup import find
 from anps.envs.protocols import HostSource, Source
 from anps.envs.spaces import require_same_layout
@@ -81,7 +82,7 @@ def plan_resume(folder: Folder, env: Any, steps: Any, **plugins: Any) -> Plan:
         )
     log.warning(
         f"The budget changes from {saved_steps:,} to {config.run.steps:,} steps. From step "
-        f"{done:,} on, the learning rate follows the schedule of the new total."
+        f"{done:,} on, schedules such as the learning rate's follow the new total."
     )
     return plan
 
@@ -93,6 +94,7 @@ def _plan(
     if env is None:
         raise UsageError("Name an environment, as in: anps train CartPole-v1")
     source = find(env, run.env_kwargs)
+    require_suited(run.algo, source.spaces)
     chosen = merge(from_file, given, source.family)
     if is_new and run.init:
         chosen = with_saved_network(run.init, chosen)
@@ -100,7 +102,8 @@ def _plan(
     config = resolve(source.name, source.family, chosen, ready_made)
     config = replace(config, algorithm=with_code(config.algorithm))
     lanes = lanes_for(run.seeds, [source]) if run.seeds else 1
-    require_fit(algorithm_for(config.algorithm), source.spaces, lanes)
+    logged_steps = Dataset(config.data, source.spaces).steps if config.data else 0
+    require_fit(config.algorithm, source, lanes, logged_steps)
     if isinstance(source, HostSource):
         source.check_count(config.algorithm.num_envs)
     return Plan(config, source)

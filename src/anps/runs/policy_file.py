@@ -6,7 +6,8 @@ import jax
 
 from anps.envs.spaces import Spaces
 from anps.errors import UsageError
-from anps.networks.agent import Agent, build_agent
+from anps.networks.agent import Agent
+from anps.networks.kinds import build_agent
 from anps.runs import formats
 from anps.runs.config_file import config_text
 from anps.runs.plugins import with_code
@@ -30,6 +31,7 @@ def save_policy(
         "seed": config.run.seed,
         "network": {k: v for k, v in config.values().items() if k in NetworkSettings.model_fields},
         **{x: describe_space(getattr(spaces, x), f"bounds.{x}", bounds) for x in _ROLES},
+        "kind": config.algorithm.kind,
         "mask_source": spaces.mask_source,
         **facts,
     }
@@ -47,7 +49,8 @@ def load_policy(store: Store, name: str, network: Any = None) -> Policy:
             )
         settings = with_code(NetworkSettings.parse(header["network"] | {"network": network}))
         spaces = _spaces(header, arrays)
-        template = jax.eval_shape(lambda: build_agent(spaces, settings, jax.random.key(0)))
+        kind = header["kind"]
+        template = jax.eval_shape(lambda: build_agent(spaces, settings, jax.random.key(0), kind))
         return Policy(formats.fill(template, arrays, label(store, name)), spaces, header["seed"])
 
 

@@ -33,7 +33,7 @@ def train(
     Args:
         env: An id such as "CartPole-v1", "gymnax/Breakout-MinAtar" or "my_env.py:MyEnv"; a class
             or function that returns an environment; or an environment itself.
-        algo: "sv-ppo" (the default), "ppo", or a name given to `register`.
+        algo: "sv-ppo" (the default), another that `anps list` shows, or a registered one.
         out: The run folder. Without it, nothing is written.
         config: A TOML file of settings, which keywords override.
         callback: Called with a `Progress` several times a second. Returning `anps.STOP`

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -42,6 +42,9 @@ class Store(Protocol):
 
     def sync(self, name: str) -> None:
         """Make the edits so far survive a power cut."""
+
+    def keep_only(self, folder: str, names: Container[str]) -> None:
+        """Delete the other files in `folder`."""
 
     def locked(self) -> AbstractContextManager[object]:
         """Keep other trainers out."""
@@ -87,6 +90,12 @@ class Folder:
         with self.edit(name) as file:
             os.fsync(file.fileno())
 
+    def keep_only(self, folder: str, names: Container[str]) -> None:
+        for file in (self.path / folder).glob("*"):
+            if f"{folder}/{file.name}" not in names:
+                with _writing(file):
+                    file.unlink()
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         lock = filelock.FileLock(self.path / _LOCK)
@@ -131,6 +140,11 @@ class Memory:
 
     def sync(self, name: str) -> None:
         """Memory is as durable as it will get."""
+
+    def keep_only(self, folder: str, names: Container[str]) -> None:
+        self._files = {
+            k: v for k, v in self._files.items() if k in names or not k.startswith(folder)
+        }
 
     def locked(self) -> AbstractContextManager[object]:
         return nullcontext()

@@ -11,11 +11,15 @@ from anps.errors import UsageError, suggest
 NAMES_ELSEWHERE = {
     "batch_size": "minibatches",
     "clip_range": "clip",
+    "gradient_steps": "update_every",
+    "learning_starts": "warmup_steps",
     "lr": "learning_rate",
     "n_steps": "rollout_steps",
     "net_arch": "hidden",
     "num_steps": "rollout_steps",
+    "target_update_interval": "target_every",
     "total_timesteps": "steps",
+    "train_freq": "update_every",
     "vf_coef": "value_coef",
 }
 

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from anps import presets
-from anps.errors import UsageError, suggest
-from anps.settings.algorithms import ALGORITHM_SETTINGS, AlgorithmSettings, PPOSettings
+from anps.errors import UsageError, listed, suggest
+from anps.settings.algorithms import AlgorithmSettings
 from anps.settings.base import NAMES_ELSEWHERE
+from anps.settings.catalogue import ALGORITHM_SETTINGS, owners
+from anps.settings.off_policy import ONLINE_ONLY, ReplaySettings
+from anps.settings.on_policy import PPOSettings
 from anps.settings.run import RunSettings
 from anps.settings.values import Plugin, as_plugin, tidy_name
 
@@ -35,11 +38,17 @@ class Config:
     def steps_between_evaluations(self) -> int:
         return self.run.eval_every or min(-(-self.run.steps // 10), _LONGEST_DEFAULT_EVAL_GAP)
 
+    @property
+    def data(self) -> str | None:
+        return getattr(self.algorithm, "data", None)
+
     def values(self) -> dict[str, Any]:
         """Every setting that has a value."""
         # Kept as "auto", so that a short run, once extended, is not evaluated at every round.
         run = dict(self.run) | {"eval_every": self.run.eval_every or "auto"}
-        values = plain(run | dict(self.algorithm))
+        idle = ONLINE_ONLY if self.data else ()
+        names = [name for name in self.algorithm.names() if name not in idle]
+        values = plain(run | {name: getattr(self.algorithm, name) for name in names})
         return {name: value for name, value in values.items() if value is not None}
 
     def with_run(self, **changes: Any) -> Self:
@@ -66,6 +75,8 @@ def merge(
                 "environment's arguments under [env_kwargs]."
             )
         _check_name(name, run.algo)
+        if name in ONLINE_ONLY and "data" in chosen:
+            raise UsageError(f"{name} has no say in a run that learns from data. Leave it unset.")
     schema.parse(chosen)
     return chosen | {"env_kwargs": {**RunSettings.parse(from_file).env_kwargs, **run.env_kwargs}}
 
@@ -77,14 +88,27 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
     """
     run = RunSettings.parse(chosen)
     schema = _schema(run.algo)
-    defaults = presets.values(family, run.preset)
+    defaults = defaults_for(schema, family, run.preset, has_data="data" in chosen)
     if fixed_envs and "num_envs" not in chosen:
         round_steps = schema.parse(defaults).round_steps
         defaults |= {"num_envs": fixed_envs, "rollout_steps": max(16, round_steps // fixed_envs)}
-    values = defaults | dict(chosen)
-    config = Config(env, RunSettings.parse(values), schema.parse(values))
+    run = RunSettings.parse(defaults | dict(chosen))
+    if issubclass(schema, ReplaySettings):
+        defaults["warmup_steps"] = min(schema.parse(defaults).warmup_steps, run.steps // 5)
+    config = Config(env, run, schema.parse(defaults | dict(chosen)))
     check_batch(config.algorithm)
+    _check_replay(config)
     return config
+
+
+def defaults_for(
+    schema: type[AlgorithmSettings], family: str, preset: str = "default", has_data: bool = False
+) -> dict[str, Any]:
+    if schema.own_preset:
+        values = presets.algorithm_values(family, schema.own_preset, has_data=has_data)
+    else:
+        values = presets.values(family, preset)
+    return {name: value for name, value in values.items() if name not in schema.lacks}
 
 
 def _chosen_by_the_file_for_another(
@@ -120,8 +144,8 @@ def tidy(layer: Mapping[str, Any]) -> dict[str, Any]:
 
 def foreign_names(algo: Any) -> set[str]:
     """The settings that only other algorithms have."""
-    own = _schema(RunSettings.parse(tidy({"algo": algo})).algo).model_fields
-    return {name for each in ALGORITHM_SETTINGS.values() for name in each.model_fields} - {*own}
+    own = _schema(RunSettings.parse(tidy({"algo": algo})).algo).names()
+    return {name for each in ALGORITHM_SETTINGS.values() for name in each.names()} - {*own}
 
 
 def _schema(algo: str) -> type[AlgorithmSettings]:
@@ -134,14 +158,35 @@ def _schema(algo: str) -> type[AlgorithmSettings]:
 
 
 def _check_name(name: str, algo: str) -> None:
-    known = [*RunSettings.model_fields, *ALGORITHM_SETTINGS[algo].model_fields]
+    known = [*RunSettings.model_fields, *ALGORITHM_SETTINGS[algo].names()]
     if name in known:
         return
-    owners = [other for other, schema in ALGORITHM_SETTINGS.items() if name in schema.model_fields]
-    if owners:
-        raise UsageError(f"'{name}' is a setting of {' and '.join(owners)}, not of {algo}.")
+    if others := owners(name):
+        hint = suggest(NAMES_ELSEWHERE[name], known) if name in NAMES_ELSEWHERE else ""
+        raise UsageError(f"'{name}' is a setting of {listed(others)}, not of {algo}.{hint}")
     hint = suggest(NAMES_ELSEWHERE.get(name, name), known) or " `anps train --help` lists them all."
     raise UsageError(f"There is no setting '{name}'.{hint}")
+
+
+def _check_replay(config: Config) -> None:
+    settings = config.algorithm
+    if not isinstance(settings, ReplaySettings) or settings.data:
+        return
+    if "buffer_size" in settings.lacks:
+        raise UsageError(
+            f"{config.run.algo} learns from a dataset. Name one with --data; `anps record` makes "
+            "one from a trained policy."
+        )
+    if settings.buffer_size < settings.round_steps:
+        raise UsageError(
+            f"buffer_size is {settings.buffer_size:,}, so it can't hold one round's "
+            f"{settings.round_steps:,} steps (num_envs × rollout_steps). Raise it."
+        )
+    if settings.warmup_steps + settings.update_every > config.total_steps:
+        raise UsageError(
+            "The run would end before its first update. Raise steps, or lower warmup_steps or "
+            "update_every."
+        )
 
 
 def check_batch(settings: AlgorithmSettings) -> None:
@@ -153,7 +198,7 @@ def check_batch(settings: AlgorithmSettings) -> None:
                 "divide rollout_steps and fit in a minibatch. Choose rollout_steps such as 128, "
                 "fewer minibatches, or set sequence_steps to accept this."
             )
-    if settings.round_steps < 2:
+    if isinstance(settings, PPOSettings) and settings.round_steps < 2:
         raise UsageError("A round needs at least 2 steps. Raise num_envs or rollout_steps.")
     if isinstance(settings, PPOSettings) and settings.minibatches > settings.round_steps:
         raise UsageError(

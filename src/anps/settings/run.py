@@ -5,16 +5,27 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from anps.settings.base import Settings
-from anps.settings.values import Auto, Count, Name, NonNegative, Place, Positive, Real, Seed, Steps
+from anps.settings.values import (
+    Auto,
+    Count,
+    Fraction,
+    Name,
+    NonNegative,
+    Place,
+    Positive,
+    Real,
+    Seed,
+    Steps,
+)
 
 DEFAULT_EPISODE_CAP = 10_000
 
 
 class RunSettings(Settings):
     algo: Annotated[str, Name] = "sv-ppo"
-    """The algorithm: sv-ppo or ppo."""
+    """The algorithm. `anps list` shows them all."""
     preset: Annotated[Literal["default", "paper"], Name] = "default"
-    """`paper` lays the published form of the algorithm over the family's defaults."""
+    """For sv-ppo and ppo: `paper` lays the published form over the family's defaults."""
     steps: Steps = 200_000
     """Environment steps to train for, rounded up to whole rounds."""
     seed: Seed = 0
@@ -66,6 +77,26 @@ class VideoSettings(PlaySettings):
     """Steps after which an episode is cut. Unset: 1,000."""
     fps: Annotated[Real, Field(ge=0.1, le=1000)] | None = None
     """Steps to show in a second. Unset: the environment's own rate, or 30."""
+
+
+class RecordSettings(PlaySettings):
+    episodes: Count = 100
+    """Episodes to record. Unset: 100."""
+    deterministic: bool = False
+    """Take the most likely action. The data then holds no probabilities."""
+    max_steps: Annotated[Steps, Field(le=10**9)] | None = None
+    """Steps after which an episode is cut. Unset: 10,000, or a longer time limit."""
+
+
+class EstimateSettings(Settings):
+    gamma: Fraction = 1.0
+    """With --data: the discount of the returns to estimate. Unset: 1, like all other returns."""
+    deterministic: bool = True
+    seed: Seed = 0
+
+
+class LabSettings(Settings):
+    seed: Seed = 0
 
 
 class CheckSettings(PlaySettings):

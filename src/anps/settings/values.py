@@ -72,6 +72,15 @@ def _widths(value: Any) -> Any:
     return [word for part in parts for word in re.findall(r"[^\s,\[\]()]+", str(part))]
 
 
+def _place(value: Any) -> Any:
+    return str(Path(value).expanduser().absolute()) if isinstance(value, str | Path) else value
+
+
+def _place_or_id(value: Any) -> Any:
+    is_id = isinstance(value, str) and not Path(value).expanduser().exists()
+    return value.strip() if is_id else _place(value)
+
+
 def tidy_name(value: Any) -> Any:
     return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
 
@@ -90,8 +99,7 @@ NonNegative = Annotated[Real, Field(ge=0)]
 
 OrOwn = WrapValidator(_plugin_or)
 Own = Annotated[Any, BeforeValidator(_only_a_plugin)]
-Place = BeforeValidator(
-    lambda x: str(Path(x).expanduser().absolute()) if isinstance(x, str | Path) else x
-)
+Place = BeforeValidator(_place)
+PlaceOrId = BeforeValidator(_place_or_id)
 Name = BeforeValidator(tidy_name)
 Auto = BeforeValidator(lambda value: None if tidy_name(value) == "auto" else value)

@@ -14,14 +14,13 @@ from anps.envs.observations import joined
 from anps.envs.spaces import MASK_KEY, Leaf, storage_dtype
 from anps.errors import UsageError, missing_extra
 from anps.runs.store import Folder, PathLike
-from anps.training.policy import Policy, act_with_state, value_with_state
+from anps.training.policy import Policy, act_with_state, require_policy, value_with_state
 
 
 def export(policy: Policy, out: PathLike) -> dict[str, dict[str, str]]:
     """Write `policy` to the ONNX file `out`. Returns its inputs' and outputs' types by name."""
     out = Path(out).expanduser()
-    if not isinstance(policy, Policy):
-        raise UsageError("export takes a policy: run.policy, or the result of anps.load.")
+    require_policy(policy, "export")
     if out.suffix != ".onnx":
         raise UsageError(f"The file is an ONNX model, so name it {out.stem or 'policy'}.onnx.")
     if not importlib.util.find_spec("onnx"):

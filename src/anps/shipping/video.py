@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 from jaxtyping import UInt8
 
-from anps.envs.actions import action_decoder
 from anps.envs.checks import fault_at
 from anps.envs.lookup import find
 from anps.envs.observations import parts_of
@@ -25,11 +24,9 @@ from anps.errors import UsageError, missing_extra
 from anps.runs.store import Folder, PathLike
 from anps.settings.run import VideoSettings
 from anps.shipping.pictures import Camera
-from anps.training.compiled import bind
-from anps.training.evaluation import choose
+from anps.training.episodes import Player
 from anps.training.on_host import open_one
-from anps.training.policy import Policy
-from anps.training.seeding import Stream, key_for, seeds_from
+from anps.training.policy import Policy, require_policy
 
 _USUAL_FPS = 30
 _FASTEST_GIF = 50  # Browsers slow down any that is faster.
@@ -45,8 +42,7 @@ def video(policy: Policy, env: Any, out: PathLike, **options: Any) -> dict[str, 
     `env_kwargs`. Returns `video`, `frames` and `returns`.
     """
     settings, out = VideoSettings.parse_strictly(options), Path(out).expanduser()
-    if not isinstance(policy, Policy):
-        raise UsageError("video takes a policy: run.policy, or the result of anps.load.")
+    require_policy(policy, "video")
     if out.suffix not in (".gif", ".mp4"):
         raise UsageError(f"Name the video {out.stem or 'video'}.gif or .mp4.")
     if not importlib.util.find_spec("imageio_ffmpeg" if out.suffix == ".mp4" else "imageio"):
@@ -87,23 +83,17 @@ def _frames(
     policy: Policy, source: Source, envs: Any, settings: VideoSettings, returns: list[float]
 ) -> Iterator[UInt8[np.ndarray, "height width 3"]]:
     """Each episode's frames in turn. Its return is added to `returns`."""
-    act, decode = bind(choose, policy.agent), action_decoder(source.spaces)
+    player = Player(policy, envs, settings.seed, deterministic=settings.deterministic)
     camera = Camera(envs, source.spaces)
     for episode in range(settings.episodes):
-        keys = np.stack([key_for(settings.seed, Stream.EPISODE, episode)] * envs.num_envs)
         returns.append(0.0)
         try:
-            observation = envs.reset([seeds_from(key, 1)[0] for key in keys])
-            memory = policy.agent.blank_memory(observation)
-            for time in range(settings.max_steps):
-                yield camera.picture(parts_of(observation).arrays)
-                actions, memory = act(
-                    observation, memory, None if settings.deterministic else keys, time
-                )
-                step = envs.step(decode(np.asarray(actions)))
+            player.start(episode)
+            for _ in range(settings.max_steps):
+                yield camera.picture(parts_of(player.observation).arrays)
+                step = player.step()
                 returns[-1] += float(step.reward[0])
-                observation = step.observation
-                if step.terminated[0] or step.truncated[0]:
+                if step.ended[0]:
                     break
             else:
                 log.warning(f"An episode was cut at {settings.max_steps:,} steps. See max_steps.")

@@ -12,6 +12,7 @@ from anps.errors import UsageError
 from anps.runs import literals
 from anps.runs.config_file import read_config
 from anps.runs.formats import FORMAT_VERSION
+from anps.runs.store import CONFIG, Folder
 from anps.settings.resolve import foreign_names, merge, tidy
 
 STUDY = "study.toml"
@@ -66,6 +67,11 @@ def design_study(
     for name in shared.keys() - used:
         raise UsageError(f"No arm of this study has the setting '{name}'.")
     return design
+
+
+def require_no_results(folder: Folder) -> None:
+    if folder.has(CONFIG) or folder.has(STUDY):
+        raise UsageError(f"{folder.path} holds a run or a study. Choose another folder.")
 
 
 def _check_arms(arms: Any) -> None:

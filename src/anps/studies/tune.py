@@ -23,7 +23,7 @@ from anps.runs.plan import Plan, plan_new
 from anps.runs.store import CONFIG, Folder, PathLike, folder_name
 from anps.settings.resolve import check_batch, merge, tidy
 from anps.settings.run import TuneSettings
-from anps.studies.design import STUDY
+from anps.studies.design import require_no_results
 from anps.studies.same_settings import require_same_settings
 from anps.studies.search_space import searchable, suggest_settings
 from anps.studies.trials import score_after, train_or_raise
@@ -84,8 +84,7 @@ class _Search:
             raise UsageError(
                 "Every setting that tune would search has been given. Leave some unset."
             )
-        if folder.has(CONFIG) or folder.has(STUDY):
-            raise UsageError(f"{folder.path} holds a run or a study. Choose another folder.")
+        require_no_results(folder)
         self._text = config_text(plan.config)
         require_same_settings(plan.config, folder, _SEARCHED)
 
@@ -132,7 +131,8 @@ class _Search:
     def _finish(self, study: Any, trial: Any) -> None:
         from optuna.trial import TrialState
 
-        tried = suggest_settings(trial, self._names) if trial.number else {}
+        kind = self._plan.config.algorithm.kind
+        tried = suggest_settings(trial, self._names, kind) if trial.number else {}
         trial.set_user_attr("settings", tried)
         listed = ", ".join(f"{name} {value}" for name, value in tried.items())
         title = f"Trial {trial.number} ({listed or 'the defaults'})"

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from anps.algos.protocol import Algorithm, Metrics
 from anps.envs.protocols import Transition
 from anps.maths.statistics import episode_sums
+from anps.networks.agent import Agent
 
 Columns = dict[str, np.ndarray]
 """Metrics by name, one entry a round."""
@@ -26,7 +27,7 @@ class TrainState(NamedTuple):
     """The environments' own state, where they have one that can be saved."""
 
 
-class Collector(Protocol):
+class Rounds(Protocol):
     """Runs whole rounds of collecting and learning."""
 
     most_rounds: int
@@ -42,6 +43,11 @@ class Collector(Protocol):
         """Someone else has stepped the environments."""
 
     def close(self) -> None: ...
+
+
+class Collector(Rounds, Protocol):
+    def gather(self, state: TrainState, steps_done: int) -> tuple[TrainState, Transition, Any]:
+        """A round's rollout in NumPy, and the metrics of its episodes, with no learning."""
 
 
 class OpenEpisodes(NamedTuple):
@@ -71,6 +77,8 @@ def learn(
     if algorithm.settings.clip_rewards:
         rollout = rollout._replace(reward=jnp.clip(rollout.reward, -1, 1))
     state, metrics = algorithm.update(state, rollout, progress, key)
-    leaves = jax.tree.leaves(algorithm.behaviour(state))
-    is_finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in leaves])).all()
-    return state, metrics | {DIVERGED: ~is_finite}
+    return state, metrics | {DIVERGED: has_diverged(algorithm.behaviour(state))}
+
+
+def has_diverged(agent: Agent) -> Bool[Array, ""]:
+    return ~jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(agent)])).all()

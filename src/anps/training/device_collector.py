@@ -1,7 +1,7 @@
 """Rounds on environments that are JAX functions: many rounds in one compiled call."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -48,6 +48,14 @@ class DeviceCollector:
         columns = {name: np.asarray(buffer)[:rounds] for name, buffer in buffers.items()}
         self._raise_on_fault(columns.pop("first_bad"), steps_done)
         return state, columns
+
+    def gather(self, state: TrainState, steps_done: int) -> tuple[TrainState, Transition, Any]:
+        agent = self._algorithm.behaviour(state.algorithm)
+        steps = self._algorithm.settings.rollout_steps
+        envs, *results = _gather(self._env, steps, agent, state.envs, state.key)
+        rollout, metrics = jax.tree.map(np.asarray, results)
+        self._raise_on_fault(metrics.pop("first_bad")[None], steps_done)
+        return state._replace(envs=envs), rollout, metrics
 
     def interrupt_episodes(self) -> None:
         """Nobody else can: the environments' state is a value."""
@@ -115,13 +123,11 @@ def _advance(
 
     @jax.jit  # Traced once, for its shapes and for the loop.
     def one_round(state: TrainState, progress: Array) -> tuple[TrainState, Metrics]:
-        key, collect_key, learn_key = jax.random.split(state.key, 3)
+        key, _, learn_key = jax.random.split(state.key, 3)
         agent, steps = algorithm.behaviour(state.algorithm), algorithm.settings.rollout_steps
-        envs, rollout, episodes = collect(env, agent, state.envs, steps, collect_key)
+        envs, rollout, episodes = _checked_rollout(env, steps, agent, state.envs, state.key)
         learned, metrics = learn(algorithm, state.algorithm, rollout, progress, learn_key)
-        fields = [jax.tree.leaves(getattr(rollout, name)) for name in _CHECKED_FIELDS]
-        first_bad = jnp.array([jnp.array([*map(_first_bad, parts)]).min() for parts in fields])
-        return TrainState(learned, key, envs), metrics | episodes | {"first_bad": first_bad}
+        return TrainState(learned, key, envs), metrics | episodes
 
     def record(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
         state, metrics = one_round(carry[0], progress[index])
@@ -130,6 +136,18 @@ def _advance(
     row = one_round.eval_shape(state, progress[0])[1]
     buffers = jax.tree.map(lambda x: jnp.zeros((len(progress), *x.shape), x.dtype), row)
     return jax.lax.fori_loop(0, rounds, record, (state, buffers))
+
+
+def _checked_rollout(
+    env: DeviceEnv, steps: int, agent: Agent, envs: EnvsState, key: PRNGKeyArray
+) -> tuple[EnvsState, Transition, Metrics]:
+    envs, rollout, episodes = collect(env, agent, envs, steps, jax.random.split(key, 3)[1])
+    fields = [jax.tree.leaves(getattr(rollout, name)) for name in _CHECKED_FIELDS]
+    first_bad = jnp.array([jnp.array([*map(_first_bad, parts)]).min() for parts in fields])
+    return envs, rollout, episodes | {"first_bad": first_bad}
+
+
+_gather = jit(_checked_rollout, static_argnums=(0, 1))
 
 
 def _first_bad(field: Shaped[Array, "time envs ..."]) -> Int[Array, ""]:

@@ -12,15 +12,18 @@ from jaxtyping import Float
 
 from anps.algos.protocol import Algorithm
 from anps.algos.registry import algorithm_for
+from anps.algos.replayed import ReplayAlgorithm
 from anps.envs.protocols import DeviceSource, HostSource, Source
 from anps.errors import RunError
-from anps.networks.agent import Agent
+from anps.networks.agent import Agent, map_layers
 from anps.settings.resolve import Config
 from anps.settings.run import EvalSettings
-from anps.training.collector import DIVERGED, Collector, Columns, TrainState
+from anps.training.collector import DIVERGED, Collector, Columns, Rounds, TrainState
 from anps.training.device_collector import DeviceCollector
 from anps.training.evaluation import Evaluation, Evaluator
 from anps.training.host_collector import HostCollector
+from anps.training.replay import Replay
+from anps.training.replay_rounds import ReplayRounds
 from anps.training.seeding import Stream, key_for, seeds_from
 
 # Short enough for Ctrl-C and the display to feel immediate, long enough to hide Python's overhead.
@@ -38,7 +41,14 @@ class Chunk(NamedTuple):
 
 
 class Driver:
-    def __init__(self, config: Config, source: Source, algorithm: Algorithm | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        source: Source,
+        algorithm: Algorithm | None = None,
+        replay: Replay | None = None,
+    ) -> None:
+        """An algorithm that learns from `replay` must be given one."""
         self._config = config
         self._algorithm = algorithm or algorithm_for(config.algorithm)
         self._shares_envs = isinstance(source, HostSource) and bool(source.ready_made)
@@ -51,8 +61,12 @@ class Driver:
             num_envs=config.algorithm.num_envs if isinstance(source, HostSource) else None,
         )
         with ExitStack() as resources:
-            self._collector = self._collector_for(source)
-            resources.callback(self._collector.close)
+            collector = self._collector_for(source)
+            resources.callback(collector.close)
+            self._collector: Rounds = collector
+            if replay:
+                assert isinstance(self._algorithm, ReplayAlgorithm)
+                self._collector = ReplayRounds(collector, self._algorithm, source, replay)
             self._evaluate = Evaluator(source, evaluation, run.processes)
             resources.callback(self._evaluate.close)
             self._resources = resources.pop_all()
@@ -67,13 +81,7 @@ class Driver:
         """With `agent` in place of each new one, if it is given."""
         key = jax.device_put(key_for(self._config.run.seed, Stream.TRAINING))
         state = self._collector.initial(key)
-        if agent is None:
-            return state
-
-        def is_agent(node: object) -> bool:
-            return isinstance(node, Agent)
-
-        return jax.tree.map(lambda x: agent if is_agent(x) else x, state, is_leaf=is_agent)
+        return state if agent is None else map_layers(Agent, lambda _: agent, state)
 
     def deployed(self, state: TrainState, rounds_done: int) -> Agent:
         return self._algorithm.deployed(
@@ -106,7 +114,8 @@ class Driver:
         if isinstance(source, DeviceSource):
             return DeviceCollector(source.env, self._algorithm)
         assert isinstance(source, HostSource)
-        env = source.open(self._config.algorithm.num_envs, self._config.run.processes)
+        config = self._config
+        env = source.open(config.algorithm.num_envs, 1 if config.data else config.run.processes)
         return HostCollector(env, source.spaces, self._algorithm)
 
     def _progress(self, rounds: np.ndarray) -> Float[np.ndarray, " rounds"]:

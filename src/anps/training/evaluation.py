@@ -74,7 +74,7 @@ class Evaluator:
     ) -> None:
         self._source = source
         self._settings = settings
-        self._cap = settings.max_steps or max(source.time_limit or 0, DEFAULT_EPISODE_CAP)
+        self._cap = episode_cap(settings.max_steps, source)
         self._width = min(settings.episodes, settings.num_envs or _DEFAULT_SIDE_BY_SIDE)
         self._host: HostEnv | None = None
         if isinstance(source, HostSource):
@@ -115,6 +115,10 @@ class Evaluator:
         except Exception as error:
             raise fault_at(f"At step {time + 1:,} of an evaluation episode", error) from error
         return tally
+
+
+def episode_cap(max_steps: int | None, source: Source) -> int:
+    return max_steps or max(source.time_limit or 0, DEFAULT_EPISODE_CAP)
 
 
 @partial(jit, static_argnums=(0, 1))

@@ -39,10 +39,13 @@ class HostCollector:
     def advance(
         self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
     ) -> tuple[TrainState, Columns]:
-        agent = self._algorithm.behaviour(state.algorithm)
-        rollout, episodes = self.collect(agent, state.key, steps_done)
+        state, rollout, episodes = self.gather(state, steps_done)
         state, metrics = _learn(self._algorithm, state, rollout, progress[0])
         return state, {name: np.asarray(x)[None] for name, x in (metrics | episodes).items()}
+
+    def gather(self, state: TrainState, steps_done: int) -> tuple[TrainState, Transition, Any]:
+        agent = self._algorithm.behaviour(state.algorithm)
+        return state, *self.collect(agent, state.key, steps_done)
 
     def interrupt_episodes(self) -> None:
         self._situation: tuple[Observations, Memory | None] | None = None

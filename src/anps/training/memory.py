@@ -6,11 +6,15 @@ import jax
 import numpy as np
 import psutil
 
-from anps.algos.protocol import Algorithm
 from anps.envs.observations import blank
-from anps.envs.spaces import Spaces
+from anps.envs.protocols import Source
 from anps.errors import UsageError
-from anps.networks.agent import Agent, build_agent
+from anps.networks.agent import Agent
+from anps.networks.kinds import build_agent
+from anps.settings.algorithms import AlgorithmSettings
+from anps.settings.off_policy import ReplaySettings
+from anps.training.replay import bytes_a_step
+from anps.training.replay_rounds import batch_bytes
 
 # Weights, their gradient, Adam's two moments, the target, and a copy of each while updating.
 _COPIES_OF_WEIGHTS = 10
@@ -19,9 +23,11 @@ _COPIES_OF_OBSERVATIONS = 4
 _OTHER_BYTES_A_STEP = 100
 
 
-def require_fit(algorithm: Algorithm, spaces: Spaces, side_by_side: int = 1) -> None:
+def require_fit(
+    settings: AlgorithmSettings, source: Source, side_by_side: int = 1, logged_steps: int = 0
+) -> None:
     """Raise if `side_by_side` such runs need more than the machine has, by a rough count."""
-    settings = algorithm.settings
+    spaces = source.spaces
     key = np.zeros(2, np.uint32)
     agent = jax.eval_shape(lambda: build_agent(spaces, settings, jax.numpy.asarray(key)))
     one = blank(spaces, 1)
@@ -39,6 +45,11 @@ def require_fit(algorithm: Algorithm, spaces: Spaces, side_by_side: int = 1) -> 
             + 4 * minibatch * activations
         ),
     }
+    if isinstance(settings, ReplaySettings):
+        held = "the dataset" if logged_steps else "replay (buffer_size)"
+        needs[held] = (logged_steps or settings.buffer_size) * bytes_a_step(source)
+        batch = 2 * batch_bytes(source, settings) + 12 * settings.batch_size * activations
+        needs["a batch (batch_size)"] = batch
     total, available = side_by_side * sum(needs.values()), psutil.virtual_memory().total
     if total > available:
         raise UsageError(

@@ -16,6 +16,7 @@ from anps.envs.masks import MASK_METHOD, check_masks, flat_mask, observed_masks
 from anps.envs.observations import Observations, Reader, blank, joined
 from anps.envs.spaces import MASK_KEY, Spaces
 from anps.errors import UsageError
+from anps.networks.action_values import ActionValues
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory
 from anps.training.compiled import bind, for_single_calls
@@ -73,10 +74,14 @@ class Policy:
         is_number = isinstance(self.spaces.action, Discrete)
         return actions.item() if is_number else one_of(actions, 0), state
 
-    def value(self, obs: Any, state: Any = None) -> Any:
+    def value(self, obs: Any, state: Any = None, mask: Any = None) -> Any:
         """The critic's estimate of the discounted return, in the environment's reward units."""
         arrays, is_single = self._batch(obs)
-        values = np.asarray(self._value(joined(arrays), self._states(state, len(arrays[0]))))
+        # Only the best of several action values depends on which are allowed.
+        is_best = isinstance(self.agent.network, ActionValues)
+        is_masked = is_best and (mask is not None or self.spaces.mask_source)
+        seen = joined(arrays, self._masks(arrays, mask, is_single) if is_masked else None)
+        values = np.asarray(self._value(seen, self._states(state, len(arrays[0]))))
         return float(values[0]) if is_single else values
 
     def __repr__(self) -> str:
@@ -131,6 +136,11 @@ class Policy:
         if np.size(state) != count * self.state_size:
             raise UsageError("state must be None, or what step returned with the last action.")
         return np.asarray(state, np.float32).reshape(count, -1)
+
+
+def require_policy(policy: Any, taker: str) -> None:
+    if not isinstance(policy, Policy):
+        raise UsageError(f"{taker} takes a policy: run.policy, or the result of anps.load.")
 
 
 def act_with_state(

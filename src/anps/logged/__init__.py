@@ -1,0 +1,1 @@
+"""Recording episodes, and judging a policy by those of another."""

@@ -1,0 +1,120 @@
+"""Rounds that learn from replay, which a collector feeds or a dataset has filled."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from anps.algos.protocol import Metrics
+from anps.algos.replayed import Batch, Clock, ReplayAlgorithm
+from anps.envs.protocols import Source
+from anps.networks.agent import flatten
+from anps.settings.off_policy import ReplaySettings
+from anps.training.collector import DIVERGED, Collector, Columns, TrainState, has_diverged
+from anps.training.compiled import jit
+from anps.training.replay import Replay
+
+# Of the batches in one compiled call.
+_CALL_BYTES = 2**25
+_NORMALISER_SAMPLES = 512
+_NO_EPISODES = {"episodes": 0, "behaviour_return": np.nan, "behaviour_length": np.nan}
+
+
+class ReplayRounds:
+    most_rounds = 1
+
+    def __init__(
+        self, collector: Collector, algorithm: ReplayAlgorithm, source: Source, replay: Replay
+    ) -> None:
+        self._collector, self._algorithm, self._replay = collector, algorithm, replay
+        self.initial, self.close = collector.initial, collector.close
+        self.interrupt_episodes = collector.interrupt_episodes
+        settings = algorithm.settings
+        most = math.ceil(settings.round_steps / settings.update_every)
+        calls = math.ceil(most / max(1, _CALL_BYTES // batch_bytes(source, settings)))
+        self._shape = (math.ceil(most / calls), settings.batch_size)
+
+    def advance(
+        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[TrainState, Columns]:
+        settings, replay = self._algorithm.settings, self._replay
+        random = np.random.default_rng(np.asarray(state.key))
+        new: Any
+        if settings.data:
+            picks = random.integers(replay.end, size=_NORMALISER_SAMPLES)
+            new, metrics = (replay.observations_at(picks), replay.rewards_at(picks)), _NO_EPISODES
+        else:
+            state, rollout, metrics = self._collector.gather(state, steps_done)
+            replay.add(rollout)
+            rewards = replay.rewards_at(np.arange(steps_done, replay.end))
+            new = flatten(rollout.observation), rewards
+
+        steps = steps_done + settings.round_steps
+        updates = _updates_by(steps, settings) - _updates_by(steps_done, settings)
+        clock = Clock._make((progress[0], np.bool_(steps >= settings.warmup_steps)))
+        metrics, sums = metrics | {"updates": updates}, []
+        for done in range(0, max(1, updates), self._shape[0]):
+            batches, count = replay.sample(random, self._shape), min(updates - done, self._shape[0])
+            learned, key, once, summed = _learn(
+                self._algorithm,
+                state.algorithm,
+                state.key,
+                None if done else new,
+                batches,
+                count,
+                clock,
+            )
+            state, metrics = TrainState(learned, key, state.envs), metrics | once
+            sums.append(summed)
+        metrics |= {name: _overall([each[name] for each in sums]) for name in sums[0]}
+        return state, {name: np.asarray(x)[None] for name, x in metrics.items()}
+
+
+def batch_bytes(source: Source, settings: ReplaySettings) -> int:
+    observation = sum(x.nbytes for x in jax.tree.leaves(source.blank()))
+    return settings.batch_size * (2 * settings.frame_stack * observation + 64)
+
+
+def _updates_by(steps: int, settings: ReplaySettings) -> int:
+    # A hair over, so that a period such as 0.1 loses no update to rounding.
+    return int(max(0, steps - settings.warmup_steps) / settings.update_every + 1e-6)
+
+
+def _overall(pairs: list[Array]) -> Any:
+    total, count = np.sum([*map(np.asarray, pairs)], axis=0)
+    return total if total.dtype.kind == "i" else total / count if count else np.nan
+
+
+@jit
+def _learn(
+    algorithm: ReplayAlgorithm,
+    state: Any,
+    key: PRNGKeyArray,
+    new: Any,
+    batches: Batch,
+    count: Int[Array, ""],
+    clock: Clock,
+) -> tuple[Any, PRNGKeyArray, Metrics, dict[str, Array]]:
+    """Gives each of the updates' metrics as its sum and the number of updates that had it."""
+    key, _, learn_key = jax.random.split(key, 3)
+    keys = jax.random.split(learn_key, len(batches.reward))
+    state, once = algorithm.observe(state, new[0], new[1], clock) if new else (state, {})
+
+    @jax.jit  # Traced once, for its shapes and for the loop.
+    def update(state: Any, index: Array) -> tuple[Any, dict[str, Array]]:
+        batch, key = jax.tree.map(lambda x: x[index], (batches, keys))
+        state, metrics = algorithm.learn(state, batch, clock, key)
+        return state, {
+            name: jnp.where(jnp.isnan(x), 0, jnp.array([x, 1])) for name, x in metrics.items()
+        }
+
+    def add(index: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        state, pairs = update(carry[0], index)
+        return state, jax.tree.map(jnp.add, carry[1], pairs)
+
+    zeros = jax.tree.map(jnp.zeros_like, update.eval_shape(state, jnp.int32(0))[1])
+    state, sums = jax.lax.fori_loop(jnp.int32(0), count, add, (state, zeros))
+    return state, key, once | {DIVERGED: has_diverged(algorithm.behaviour(state))}, sums

@@ -66,7 +66,7 @@ def _algorithms() -> list[dict[str, str]]:
         changes = {f"`{first}`": _changes(base, usual)}
         changes |= {f"`{x}`": _changes(_defaults(algo, x, algo == "bc"), base) for x in others}
         if algo in ("dqn", "td3"):
-            changes["With `data`"] = _changes(_defaults(algo, first, has_data=True), base)
+            changes[f"`{algo}` with `data`"] = _changes(_defaults(algo, first, has_data=True), base)
         rows += [
             {"Algorithms": f"`{algos.replace(' ', '`, `')}`", "Family": where, "Defaults": text}
             for where, text in changes.items()

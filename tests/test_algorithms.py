@@ -1,5 +1,6 @@
 """What is particular to each algorithm besides PPO and Stable Value PPO."""
 
+import shutil
 from functools import partial
 
 import equinox as eqx
@@ -11,7 +12,7 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from messy_envs import Everything, Guarded, Residual
 from scipy import stats
-from support import KEY, ROUND, rollouts, stop_at
+from support import KEY, ROUND, collected_by_minari, rollouts, stop_at
 from test_contract import settings_of
 from toy_envs import BrightSide, Coins, Counter, FarSign
 
@@ -19,7 +20,10 @@ import anps
 from anps.algos.registry import algorithm_for
 from anps.algos.replayed import Batch, Clock
 from anps.networks.distributions import Gaussian, Squashed
+from anps.runs.config_file import config_text
 from anps.runs.plan import plan_new
+from anps.studies.compare import PlannedStudy
+from anps.studies.design import design_study
 
 
 def test_a_squashed_gaussian_far_into_the_tanh():
@@ -141,7 +145,7 @@ class Steering(BrightSide):
 
 
 def test_an_actor_and_its_critics_read_images():
-    settings = settings_of("td3", steps=30 * ROUND, learning_rate=3e-3, action_noise=0.5)
+    settings = settings_of("td3", steps=30 * ROUND, learning_rate=1e-3, hidden=[64, 64])
     assert anps.train(Steering, **settings).eval_return > 0.95
 
 
@@ -167,3 +171,30 @@ class Unbounded(Coins):
 def test_unsuited_spaces_are_refused_with_the_algorithms_that_suit(env, algo, message):
     with pytest.raises(anps.UsageError, match=message):
         anps.train(env, algo)
+
+
+def test_arms_with_different_default_budgets_get_the_same_one():
+    study = PlannedStudy(design_study(["Pendulum-v1"], ["ppo", "sac"], {}, None, {}))
+    assert [plan.config.run.steps for plan in study._plans.values()] == [100_000] * 2
+
+
+def test_a_saved_runs_file_passes_its_choices_and_not_its_defaults_to_another_algorithm(tmp_path):
+    def settings(file_of, **flags):
+        (tmp_path / "a.toml").write_bytes(config_text(plan_new(Coins, None, file_of).config))
+        return plan_new(Coins, tmp_path / "a.toml", flags).config.values()
+
+    chosen = {"gamma": 0.5, "steps": 7000}
+    for old, new in [("q-learning", "ppo"), ("ppo", "q-learning"), ("dqn", "a2c")]:
+        assert settings(chosen | {"algo": old}, algo=new) == settings(chosen | {"algo": new})
+    data = collected_by_minari(Coins(), lambda coin: coin, tmp_path, episodes=1)
+    offline = {"algo": "dqn", "gamma": 0.5, "data": data}
+    assert settings(chosen | {"algo": "dqn"}, data=data) == settings(offline)
+
+
+def test_a_run_that_lost_its_replay_can_start_another_that_plays_as_well(tmp_path):
+    anps.train(Coins, **settings_of("dqn", steps=10 * ROUND, out=tmp_path))
+    shutil.rmtree(tmp_path / "checkpoint/replay")
+    with pytest.raises(anps.UsageError, match="--init"):
+        anps.resume(tmp_path, 20 * ROUND, env=Coins)
+    settings = settings_of("dqn", steps=5 * ROUND, warmup_steps=3 * ROUND, init=tmp_path)
+    assert anps.train(Coins, **settings).metrics["behaviour_return"].min() > 4.5

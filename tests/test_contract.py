@@ -112,6 +112,7 @@ def test_it_is_tuned_and_compared_over_seeds(task, tmp_path):
     settings |= {"steps": 3 * ROUND, "learning_rate": None, "seeds": 2}
     tuning = anps.tune(env, trials=2, out=tmp_path / "tune", **settings)
     assert (tuning.trials, tuning.failed, tuning.returns["tuned"]) == (2, 0, [5] * 4)
+    assert anps.tune(env, trials=2, out=tmp_path / "tune", **settings) == tuning
     variants = {"usual": {}, "still": {"learning_rate": 0}}
     runs = anps.compare(env, variants=variants, **settings).runs
     assert [run.policy.value(0) for run in runs["still"]] == [0, 0]

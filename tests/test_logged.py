@@ -1,7 +1,12 @@
 """Recording, learning from data and off-policy evaluation, against Minari itself."""
 
 import json
+import os
+import shutil
+import signal
+import time
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium
 import h5py
@@ -11,6 +16,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Tuple
 from messy_envs import Everything, Guarded
+from minari.dataset._storages.hdf5_storage import HDF5Storage
 from scipy import stats
 from support import ROUND, SMALL, collected_by_minari, some_policy
 from test_contract import settings_of
@@ -189,3 +195,49 @@ def test_a_recording_that_fails_keeps_its_finished_episodes(tmp_path):
     with pytest.raises(anps.RunError, match="In episode 16"):
         anps.record(some_policy(env), env, tmp_path)
     assert minari.MinariDataset(tmp_path / "data").total_episodes == 16
+
+
+@pytest.mark.parametrize("trouble", ["Ctrl-C", "full disk"])
+def test_trouble_during_a_write_leaves_a_sound_dataset(trouble, tmp_path, monkeypatch):
+    write = HDF5Storage.update_episodes
+
+    def troubled(storage, episodes):
+        if trouble == "Ctrl-C":
+            os.kill(os.getpid(), signal.SIGINT)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**6))
+        time.sleep(0.05)
+        write(storage, episodes)
+
+    monkeypatch.setattr(HDF5Storage, "update_episodes", troubled)
+    with pytest.raises(KeyboardInterrupt if trouble == "Ctrl-C" else anps.RunError):
+        anps.record(some_policy(Coins), partial(Coins, length=500), tmp_path, episodes=9)
+    assert [len(episode) for episode in minari.MinariDataset(tmp_path / "data")] == [500] * 4
+
+
+def test_probabilities_for_each_number_of_an_action_are_not_mistaken_for_its_own(tmp_path):
+    policy = some_policy(Coins)
+    anps.record(policy, Coins, tmp_path, episodes=1)
+    with h5py.File(tmp_path / "data/main_data.hdf5", "a") as file:
+        del file["episode_0/infos/log_prob"]
+        file["episode_0/infos/log_prob"] = np.full((6, 2), -0.3)
+    with pytest.raises(anps.UsageError, match="one number a step"):
+        anps.estimate(policy, tmp_path)
+
+
+def test_a_rare_reward_sets_the_unit_of_values_from_the_start(tmp_path):
+    data = collected_by_minari(Coins(reward=0.0, length=500), lambda coin: coin, tmp_path, 8)
+    with h5py.File(data / "data/main_data.hdf5", "a") as file:
+        file["episode_0/rewards"][7] = 1
+    run = anps.train(Coins, "dqn", data=data, steps=600, hidden=[16])
+    assert run.policy.agent.value_unit == pytest.approx(4000**-0.5)
+    assert run.metrics["value_loss"].max() < 10
+
+
+def test_resuming_follows_a_moved_dataset_and_refuses_another(tmp_path):
+    data = collected_by_minari(Coins(), lambda coin: coin, tmp_path)
+    anps.train(Coins, **settings_of("bc", data=data, steps=ROUND, out=tmp_path / "run"))
+    moved = data.rename(tmp_path / "moved")
+    collected_by_minari(Coins(), lambda coin: 1 - coin, tmp_path)
+    with pytest.raises(anps.UsageError, match="not the dataset that this run began with"):
+        anps.resume(tmp_path / "run", 2 * ROUND, env=Coins)
+    assert anps.resume(tmp_path / "run", 2 * ROUND, env=Coins, data=moved).steps == 2 * ROUND

@@ -1,9 +1,12 @@
 """Episodes in Minari's format, read and written with Minari itself."""
 
+import errno
 import importlib.util
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import metadata
@@ -20,9 +23,11 @@ from anps.envs.masks import flat_mask, observed_masks
 from anps.envs.observations import Reader, joined, parts_of
 from anps.envs.protocols import Transition
 from anps.envs.spaces import MASK_KEY, Spaces, has_same_layout, supported
-from anps.errors import UsageError, describe, missing_extra
+from anps.errors import MachineError, UsageError, describe, missing_extra
 
 LOG_PROB_KEY = "log_prob"
+# Generous for HDF5's own tables, and for whatever else is writing to the disk.
+_EPISODE_BYTES, _SPARE_BYTES = 2**17, 2**26
 
 Episode = Transition
 """In NumPy, with time as the first axis. `log_prob` is None if the data has none."""
@@ -82,12 +87,25 @@ class DatasetWriter:
         self._path, self._spaces, self._spec = path.resolve(), spaces, spec
 
     def add(self, episodes: Sequence[Episode]) -> None:
-        if episodes:
-            self._storage.update_episodes(map(self._buffer, episodes))
+        """An HDF5 file does not survive a write that fails or is cut short."""
+        if not episodes:
+            return
+        try:
+            self._require_room(episodes)
+            with ThreadPoolExecutor(1) as thread:  # Ctrl-C does not reach it, and waits for it.
+                buffers = map(self._buffer, episodes)
+                thread.submit(lambda: self._storage.update_episodes(buffers)).result()
+        except OSError as error:
+            raise MachineError(f"Can't write {self._path}: {error.strerror}.") from error
+
+    def _require_room(self, episodes: Sequence[Episode]) -> None:
+        self._path.mkdir(parents=True, exist_ok=True)
+        size = 4 * sum(x.nbytes for x in jax.tree.leaves(episodes)) + len(episodes) * _EPISODE_BYTES
+        if shutil.disk_usage(self._path).free < size + _SPARE_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     @cached_property
     def _storage(self) -> Any:
-        self._path.mkdir(parents=True, exist_ok=True)
         spaces = self._spaces.observation, self._spaces.action
         # Minari would otherwise keep images as JPEG, which changes them.
         storage = _storage_class().new(
@@ -139,7 +157,8 @@ def _folder_of(name: str) -> Path:
             return folder
     raise UsageError(
         f"There is no Minari dataset at {name}, nor one with that id in {home}. `anps record` "
-        "makes one, and `minari download ID` fetches a published one."
+        "makes one, and `minari download ID` fetches a published one. If it has moved, --data "
+        "names its new place, also for `anps resume`."
     )
 
 
@@ -160,7 +179,9 @@ def _episode(raw: dict[str, Any], spaces: Spaces) -> Episode:
     _check_actions(actions.reshape(len(actions), -1), masks, steps, spaces)
     terminated, truncated = (np.ravel(raw[x]).astype(bool) for x in ("terminations", "truncations"))
     truncated[-1] |= ~terminated[-1]
-    log_probs = np.ravel(infos[LOG_PROB_KEY])[-steps:] if LOG_PROB_KEY in infos else None
+    logs = np.asarray(infos.get(LOG_PROB_KEY, ()))
+    is_one_a_step = logs.size in (steps, steps + 1) and logs.size == len(np.atleast_1d(logs))
+    log_probs = logs.ravel()[-steps:] if is_one_a_step else None
     seen, reached = (
         jax.tree.map(lambda x, part=part: x[part], observations) for part in np.s_[:-1, 1:]
     )

@@ -17,7 +17,7 @@ class DDPG(ActorQAlgorithm):
     settings: DDPGSettings
 
     def explore(self, agent: Agent, clock: Clock) -> tuple[Agent, Metrics]:
-        noise = jnp.where(clock.is_warm, self.settings.action_noise, 1.0)
+        noise = jnp.where(clock.is_warm, self.settings.action_noise, self.settings.warmup_noise)
         log_std = jnp.full_like(agent.network.actor.head.log_std, jnp.log(noise))
         return eqx.tree_at(lambda it: it.network.actor.head.log_std, agent, log_std), {}
 

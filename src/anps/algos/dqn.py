@@ -25,7 +25,7 @@ class DQN(ReplayAlgorithm):
         return {"values": agent.network.values}, jnp.float32(0)
 
     def explore(self, agent: Agent, clock: Clock) -> tuple[Agent, Metrics]:
-        epsilon = jnp.where(clock.is_warm, epsilon_at(self.settings, clock.progress), 1.0)
+        epsilon = epsilon_at(self.settings, jnp.where(clock.is_warm, clock.progress, 0.0))
         return with_epsilon(agent, epsilon), {"epsilon": agent.network.policy_head.epsilon}
 
     def learn(

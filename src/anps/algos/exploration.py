@@ -10,7 +10,7 @@ from anps.settings.off_policy import EpsilonSettings
 
 def epsilon_at(settings: EpsilonSettings, progress: Float[Array, ""] | float) -> Float[Array, ""]:
     span = settings.exploration_fraction
-    share = jnp.where(progress >= span, 1.0, progress / jnp.maximum(span, 1e-30))
+    share = jnp.where(progress > span, 1.0, progress / jnp.maximum(span, 1e-30))
     return settings.epsilon_start + share * (settings.epsilon_end - settings.epsilon_start)
 
 

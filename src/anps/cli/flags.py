@@ -10,8 +10,8 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from anps.errors import UsageError, listed, suggest
-from anps.settings.base import NAMES_ELSEWHERE, Settings
+from anps.errors import UsageError, listed
+from anps.settings.base import Settings, advice
 from anps.settings.catalogue import ALGORITHM_SETTINGS, all_fields, owners
 from anps.settings.run import RunSettings
 
@@ -33,8 +33,8 @@ class Parser(argparse.ArgumentParser):
             if word.startswith("--") and word != "--":
                 flag = flag.replace("_", "-")
                 if flag not in known:
-                    meant = NAMES_ELSEWHERE.get(flag[2:].replace("-", "_"), flag[2:])
-                    hint = suggest(f"--{meant}", known) or f" `{self.prog} --help` lists them all."
+                    hint = advice(flag[2:].replace("-", "_"), known, _flag_of)
+                    hint = hint or f" `{self.prog} --help` lists them all."
                     raise UsageError(f"There is no option {flag}.{hint}")
             spelled.append(flag + equals + value)
         return self.parse_args(spelled, namespace)
@@ -80,7 +80,7 @@ def add_all_settings(parser: Parser) -> None:
 
 
 def add_setting(group: Any, name: str, field: FieldInfo) -> None:
-    flag = "--" + name.replace("_", "-")
+    flag = _flag_of(name)
     options: dict[str, Any] = {"help": field.description, "metavar": "N"}
     kind = field.annotation
     if kind is bool:
@@ -101,6 +101,10 @@ def add_setting(group: Any, name: str, field: FieldInfo) -> None:
     elif get_origin(kind) is dict:
         options |= {"nargs": "+", "action": _KeywordArguments, "metavar": "KEY=VALUE"}
     group.add_argument(flag, **options)
+
+
+def _flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def keyword_arguments(flag: str, words: list[str]) -> dict[str, Any]:

@@ -37,8 +37,8 @@ def run(
 def describe(result: dict[str, Any]) -> str:
     returns = result["returns"]
     return (
-        f"Wrote {result['data']}: {len(returns):,} episodes, {result['steps']:,} steps, "
-        f"mean return {statistics.fmean(returns):,.5g}."
+        f"Wrote {result['data']}. Episodes: {len(returns):,}. Steps: {result['steps']:,}. "
+        f"Mean return: {statistics.fmean(returns):,.5g}."
     )
 
 

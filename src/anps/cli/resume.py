@@ -12,12 +12,13 @@ __all__ = ["add_arguments", "describe", "run"]
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("path", metavar="DIR", help="The run folder.")
     parser.add_argument("--steps", metavar="N", help="A new total number of steps.")
+    parser.add_argument("--data", metavar="DIR", help="The run's dataset, if it has moved.")
     for name in ("env", "network", "gate"):
         add_again(parser, name)
 
 
 def run(
-    path: str, steps: str | None = None, env: str | None = None, **plugins: str
+    path: str, steps: str | None = None, env: str | None = None, **again: str
 ) -> dict[str, Any]:
     from anps.runs.store import open_run
 
@@ -25,4 +26,4 @@ def run(
     configure()
     from anps.runs.plan import plan_resume
 
-    return run_on_display(plan_resume(folder, env, steps, **plugins), folder, is_new=False)
+    return run_on_display(plan_resume(folder, env, steps, **again), folder, is_new=False)

@@ -48,7 +48,8 @@ def run_on_display(plan: "Plan", folder: "Folder", *, is_new: bool) -> dict[str,
 
     config = plan.config
     seeds = f" × {config.run.seeds} seeds" if config.run.seeds else ""
-    title = f"{config.run.algo} on {config.env}, {config.total_steps:,} steps{seeds}"
+    unit = "updates from data" if config.data else "steps"
+    title = f"{config.run.algo} on {config.env}, {config.total_steps:,} {unit}{seeds}"
     try:
         with display(f"{title}, in {folder.path}") as show:
             return execute(plan, folder, show, is_new=is_new).summary()

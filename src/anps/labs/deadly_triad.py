@@ -30,7 +30,7 @@ def run(seed: int) -> Findings:
     rows = [
         {
             "Ingredients": name,
-            "Error at first": f"{each['errors'][0]:.3g}",
+            "Error at first": f"{each['first']:.3g}",
             "Error at the end": f"{each['errors'][-1]:.3g}",
             "Largest value at the end": f"{each['largest']:.3g}",
         }
@@ -60,7 +60,8 @@ def _learn(
     update = np.eye(len(weights)) + _RATE * (features.T * visits) @ errors_of
     values = np.array([features @ np.linalg.matrix_power(update, n) @ weights for n in _SHOWN])
     errors = np.sqrt(np.square(values) @ visits)
-    return {"errors": errors.tolist(), "largest": float(np.abs(values[-1]).max())}
+    first = float(np.sqrt(np.square(features @ weights) @ visits))
+    return {"first": first, "errors": errors.tolist(), "largest": float(np.abs(values[-1]).max())}
 
 
 def _draw(data: dict[str, Any]) -> Figure:

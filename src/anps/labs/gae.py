@@ -47,7 +47,7 @@ def run(seed: int) -> Findings:
         "the same for all of a state's actions is left out, since it does not bias a gradient.",
         "A small λ or n trusts the critic: a good one gives little variance, and a poor one gives "
         "bias and its own noise. A large one trusts the rewards: no bias, and all their variance. "
-        "So the best setting grows with the critic's error.",
+        "So the best λ or n grows with the critic's error.",
         "A γ below the task's own also trades variance for bias. It is shown at λ = 1, where the "
         "critic makes no difference and the three lines coincide.",
         "A baseline leaves the gradient's mean where it was, about one standard error from the "

@@ -72,11 +72,11 @@ def estimate(policy: Policy, data: PathLike, **options: Any) -> OffPolicyEvaluat
 
 def _behaviour_logs(episode: Episode, dataset: Dataset) -> np.ndarray:
     logs = episode.log_prob
-    if logs is None or len(logs) != len(episode.reward) or not np.isfinite(logs).all():
+    if logs is None or not np.isfinite(logs).all():
         raise UsageError(
-            f"{dataset.name} lacks the probabilities with which its actions were chosen, in "
-            f'infos["{LOG_PROB_KEY}"], and no estimate is sound without them. `anps record` '
-            "keeps them, unless it is told to be deterministic."
+            f"{dataset.name} lacks the probabilities with which its actions were chosen, one "
+            f'number a step in infos["{LOG_PROB_KEY}"], and no estimate is sound without them. '
+            "`anps record` keeps them, unless it is told to be deterministic."
         )
     return logs
 

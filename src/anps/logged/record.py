@@ -17,7 +17,7 @@ from anps.envs.checks import fault_at
 from anps.envs.lookup import find
 from anps.envs.protocols import HostSource, Source
 from anps.envs.spaces import require_playable
-from anps.errors import MachineError, UsageError
+from anps.errors import UsageError
 from anps.logged.probabilities import Probabilities, has_probabilities
 from anps.runs.store import PathLike
 from anps.settings.run import RecordSettings
@@ -50,10 +50,7 @@ def record(policy: Policy, env: Any, out: PathLike, **options: Any) -> dict[str,
 
     def write() -> None:
         episodes, unwritten[:] = unwritten[:], []
-        try:
-            writer.add(episodes)
-        except OSError as error:
-            raise MachineError(f"Can't write {out}: {error.strerror}.") from error
+        writer.add(episodes)
 
     try:
         for episode in _episodes(policy, source, settings):
@@ -82,9 +79,7 @@ def _episodes(policy: Policy, source: Source, settings: RecordSettings) -> Itera
             episode = episode._replace(action=sent)
             yield episode._replace(log_prob=probabilities and probabilities.logs(episode))
     if cut:
-        log.warning(
-            f"{cut} episodes had not ended after {cap:,} steps and were cut. See max_steps."
-        )
+        log.warning(f"Episodes cut after {cap:,} steps: {cut}. See max_steps.")
 
 
 def _played(player: Player, number: int, cap: int) -> Episode:

@@ -16,6 +16,8 @@ class Tally:
     seconds: float = 0.0
     commits: int | None = None
     eval_return: float | None = None
+    data_signature: int | None = None
+    """Of the dataset that the run learns from."""
 
 
 def save_checkpoint(store: Store, state: TrainState, tally: Tally) -> None:

@@ -52,6 +52,8 @@ class _Recorder:
             state = load_state(store, like=driver.initial_state())
         else:
             state = driver.initial_state(starting_agent(self._config))
+        if replay and self._config.data:
+            tally = _with_signature(tally, replay.signature(), self._config.data)
         is_saved = store.path and not self._config.data
         self._replay = ReplayFiles(store, replay, tally.steps) if replay and is_saved else None
         # One attribute, so that an interruption can never part a state from its tally.
@@ -153,6 +155,15 @@ class _Recorder:
             "finished": tally.rounds == self._config.rounds,
         }
         save_policy(self._store, name, agent, self._spaces, self._config, **facts)
+
+
+def _with_signature(tally: Tally, signature: int, data: str) -> Tally:
+    if tally.data_signature not in (None, signature):
+        raise UsageError(
+            f"{data} is not the dataset that this run began with. If that has moved, name its new "
+            "place with --data. To learn from another, start a new run with --init."
+        )
+    return replace(tally, data_signature=signature)
 
 
 def _facts_if_sound(store: Store, name: str) -> dict[str, Any]:

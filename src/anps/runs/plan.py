@@ -61,13 +61,18 @@ def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
     return plan
 
 
-def plan_resume(folder: Folder, env: Any, steps: Any, **plugins: Any) -> Plan:
+def plan_resume(folder: Folder, env: Any, steps: Any, data: Any = None, **plugins: Any) -> Plan:
     saved_env, saved = read_config(folder.path / CONFIG)
     for name, code in plugins.items():
         if code is not None and not as_plugin(saved.get(name)):
             raise UsageError(f"This run has no {name} of your own, and resuming can't give it one.")
+    if data is not None and "data" not in saved:
+        raise UsageError("This run learns from no dataset. Start a new one with --init and --data.")
     plan = _plan(
-        saved_env if env is None else env, saved, {"steps": steps, **plugins}, is_new=False
+        saved_env if env is None else env,
+        saved,
+        {"steps": steps, "data": data, **plugins},
+        is_new=False,
     )
     if env is not None:
         for store in [job.store for job in plan.jobs(folder) if job.store.has(POLICY)][:1]:
@@ -103,7 +108,7 @@ def _plan(
     config = replace(config, algorithm=with_code(config.algorithm))
     lanes = lanes_for(run.seeds, [source]) if run.seeds else 1
     logged_steps = Dataset(config.data, source.spaces).steps if config.data else 0
-    require_fit(config.algorithm, source, lanes, logged_steps)
+    require_fit(config, source, lanes, logged_steps)
     if isinstance(source, HostSource):
         source.check_count(config.algorithm.num_envs)
     return Plan(config, source)

@@ -20,6 +20,11 @@ class ReplayFiles:
         self._store, self._replay, self._saved = store, replay, steps
         for number in replay.pieces(steps):
             name = _name(number)
+            if not store.has(name):
+                raise UsageError(
+                    f"This run's replay is gone ({label(store, name)}), so it can't go on. Start "
+                    f"a new run from its policy with --init {store.path}."
+                )
             with formats.unpacked(store.read(name), label(store, name)) as (header, arrays):
                 if header["piece_steps"] != replay.piece_steps:
                     raise UsageError("This run's replay was saved under another buffer_size.")

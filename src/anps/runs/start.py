@@ -57,14 +57,15 @@ def resume(
     env: Any = None,
     network: Any = None,
     gate: Any = None,
+    data: PathLike | None = None,
     callback: Callback | None = None,
 ) -> Run | RunGroup:
     """Finish a stopped run, or extend it to `steps` in all.
 
-    Pass `env`, `network` or `gate` again if it was a Python object.
+    Pass `env`, `network` or `gate` again if it was a Python object, and `data` if it has moved.
     """
     folder = open_run(path)
-    plan = plan_resume(folder, env, steps, network=network, gate=gate)
+    plan = plan_resume(folder, env, steps, data, network=network, gate=gate)
     result = execute(plan, folder, callback, is_new=False)
     result.detach()
     return result

@@ -24,7 +24,7 @@ def with_saved_network(init: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
         able = [name for name, it in ALGORITHM_SETTINGS.items() if it.kind == facts["kind"]]
         raise UsageError(
             f"{algo} has another kind of network than the policy in {init}, which can start "
-            f"{listed(able, 'or')}. To carry it over, `anps record` it and clone it with bc."
+            f"{listed(able, 'or')}. To carry it over, `anps record` it and train with --data."
         )
     if saved.get("recurrent") and "recurrent" in ALGORITHM_SETTINGS[algo].lacks:
         raise UsageError(f"The policy in {init} is recurrent, which {algo} can't train.")

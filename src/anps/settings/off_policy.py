@@ -29,20 +29,20 @@ class ReplaySettings(LearningSettings):
     data: Annotated[str | None, PlaceOrId] = None
     """A Minari dataset's folder or local id, to learn from alone. `steps` then counts updates."""
     buffer_size: Steps = 1_000_000
-    """How many of the latest steps replay holds."""
+    """How many of the latest steps replay holds. Not with `data`."""
     batch_size: Count = 128
     """Steps drawn from replay for each update."""
     update_every: Annotated[Real, Field(ge=0.01, le=10**6)] = 1.0
-    """Environment steps between updates. 0.5 makes two updates a step."""
+    """Environment steps between updates. 0.5 makes two updates a step. Not with `data`."""
     warmup_steps: Annotated[Whole, Field(ge=0, le=10**15)] = 1000
-    """Steps of random play before the first update. By default at most a fifth of `steps`."""
+    """Steps of play before the first update. By default at most `steps` / 5. Not with `data`."""
     n_step: Annotated[Count, Field(le=1000)] = 1
     """Rewards in each target before the critic's estimate takes over."""
 
 
 class EpsilonSettings(Settings):
     epsilon_start: Fraction = 1.0
-    """The chance of a random action at the start."""
+    """The first chance of a random action. With `init`, it is `epsilon_end` unless given."""
     epsilon_end: Fraction = 0.05
     """The chance of a random action once it has stopped falling."""
     exploration_fraction: Fraction = 0.2
@@ -78,6 +78,8 @@ class DDPGSettings(ActorQSettings):
 
     action_noise: Annotated[Positive, Field(le=10)] = 0.1
     """Standard deviation of the exploration noise, where the actions' bounds count as ±1."""
+    warmup_noise: Annotated[Positive, Field(le=10)] = 1.0
+    """The same during `warmup_steps`. With `init`, it is `action_noise` unless given."""
 
 
 class TD3Settings(DDPGSettings):

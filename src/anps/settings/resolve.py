@@ -8,7 +8,7 @@ from typing import Any, Self
 from anps import presets
 from anps.errors import UsageError, listed, suggest
 from anps.settings.algorithms import AlgorithmSettings
-from anps.settings.base import NAMES_ELSEWHERE
+from anps.settings.base import NAMES_ELSEWHERE, advice
 from anps.settings.catalogue import ALGORITHM_SETTINGS, owners
 from anps.settings.off_policy import ONLINE_ONLY, ReplaySettings
 from anps.settings.on_policy import PPOSettings
@@ -16,6 +16,8 @@ from anps.settings.run import RunSettings
 from anps.settings.values import Plugin, as_plugin, tidy_name
 
 _LONGEST_DEFAULT_EVAL_GAP = 1_000_000
+_CALMED = {"epsilon_start": "epsilon_end", "warmup_noise": "action_noise"}
+_OFFLINE_NAMES = {"cql": "dqn", "td3+bc": "td3", "td3-bc": "td3"}
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def merge(
     chosen = from_file | given
     run = RunSettings.parse(chosen)
     schema = _schema(run.algo)
-    outdated = _chosen_by_the_file_for_another(from_file, run, family)
+    outdated = _chosen_by_the_file_for_another(from_file, run, family, "data" in given)
     chosen = {name: value for name, value in from_file.items() if name not in outdated} | given
     for name, value in chosen.items():
         if isinstance(value, dict) and name != "env_kwargs":
@@ -95,6 +97,9 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
     run = RunSettings.parse(defaults | dict(chosen))
     if issubclass(schema, ReplaySettings):
         defaults["warmup_steps"] = min(schema.parse(defaults).warmup_steps, run.steps // 5)
+    if run.init:  # A policy that has learned something should not go back to random play.
+        values = dict(schema.parse(defaults | dict(chosen)))
+        defaults |= {first: values[later] for first, later in _CALMED.items() if later in values}
     config = Config(env, run, schema.parse(defaults | dict(chosen)))
     check_batch(config.algorithm)
     _check_replay(config)
@@ -112,14 +117,24 @@ def defaults_for(
 
 
 def _chosen_by_the_file_for_another(
-    from_file: Mapping[str, Any], run: RunSettings, family: str | None
+    from_file: Mapping[str, Any], run: RunSettings, family: str | None, gives_data: bool
 ) -> set[str]:
-    """A saved run's file spells out its algorithm and preset, and a flag may name others."""
-    names: set[str] = set()
-    if tidy_name(from_file.get("algo", run.algo)) != run.algo:
-        names |= foreign_names(run.algo)
-    if tidy_name(from_file.get("preset", run.preset)) != run.preset:
+    """A saved run's file spells out every default, and a flag may call for other defaults."""
+    algo, preset = (tidy_name(from_file.get(x, getattr(run, x))) for x in ("algo", "preset"))
+    names = foreign_names(run.algo) if algo != run.algo else set()
+    if preset != run.preset:
         names |= presets.overlaid_names(family)
+    old, had_data = _schema(algo), "data" in from_file
+    gains_data = gives_data and not had_data
+    if gains_data:
+        names |= ONLINE_ONLY
+    if gains_data or "data" in names & from_file.keys():
+        names.add("steps")  # They counted something else.
+    is_saved_run = from_file.keys() >= {*old.names()} - {"network", "data", *ONLINE_ONLY}
+    if family and is_saved_run and (gains_data or old.own_preset != _schema(run.algo).own_preset):
+        defaults = defaults_for(old, family, preset, had_data)
+        usual, saved = (dict(old.parse(each)) for each in (defaults, from_file))
+        names |= {name for name in usual if usual[name] == saved[name]}
     return names
 
 
@@ -149,6 +164,8 @@ def foreign_names(algo: Any) -> set[str]:
 
 
 def _schema(algo: str) -> type[AlgorithmSettings]:
+    if algo in _OFFLINE_NAMES.keys() - ALGORITHM_SETTINGS.keys():
+        raise UsageError(f"For {algo}, use --algo {_OFFLINE_NAMES[algo]} with --data.")
     if algo not in ALGORITHM_SETTINGS:
         raise UsageError(
             f"There is no algorithm '{algo}'.{suggest(algo, ALGORITHM_SETTINGS)} "
@@ -162,9 +179,9 @@ def _check_name(name: str, algo: str) -> None:
     if name in known:
         return
     if others := owners(name):
-        hint = suggest(NAMES_ELSEWHERE[name], known) if name in NAMES_ELSEWHERE else ""
+        hint = advice(name, known) if name in NAMES_ELSEWHERE else ""
         raise UsageError(f"'{name}' is a setting of {listed(others)}, not of {algo}.{hint}")
-    hint = suggest(NAMES_ELSEWHERE.get(name, name), known) or " `anps train --help` lists them all."
+    hint = advice(name, known) or " `anps train --help` lists them all."
     raise UsageError(f"There is no setting '{name}'.{hint}")
 
 

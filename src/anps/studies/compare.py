@@ -1,12 +1,13 @@
 """Running a study, or what is left of it."""
 
+import logging
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from anps.errors import RunError, UsageError
+from anps.errors import RunError, UsageError, listed
 from anps.reports.comparison import Comparison, compare_arms
 from anps.reports.page import render_page
 from anps.runs.config_file import config_text
@@ -17,6 +18,8 @@ from anps.runs.results import Run
 from anps.runs.store import CONFIG, REPORT, Folder, Memory, PathLike, Store, folder_name
 from anps.studies.design import STUDY, Design, design_study
 from anps.studies.same_settings import require_same_settings
+
+log = logging.getLogger("anps")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,22 @@ def compare(
     return planned.run(Memory() if out is None else Folder(Path(out).expanduser()), callback)
 
 
+def _plans_on(env: Any, design: Design) -> dict[str, Plan]:
+    """Arms that were given no budget get the same one: the smallest of their defaults."""
+    plans = {arm: plan_new(env, None, design.settings(arm)) for arm in design.variants}
+    offline = [arm for arm, plan in plans.items() if plan.config.data]
+    if 0 < len(offline) < len(plans):
+        log.warning(f"Only {listed(offline)} will learn from the data, counting updates as steps.")
+    for group in (offline, [arm for arm in plans if arm not in offline]):
+        budgets = {x: plans[x].config.run.steps for x in group if "steps" not in design.settings(x)}
+        if len({*budgets.values()}) > 1:
+            least = {"steps": min(budgets.values())}
+            plans |= {arm: plan_new(env, None, design.settings(arm) | least) for arm in budgets}
+            name = plans[group[0]].config.env
+            log.warning(f"On {name}, each arm gets {least['steps']:,} steps. See --steps.")
+    return plans
+
+
 class PlannedStudy:
     """A study in which every environment has been found and every setting checked."""
 
@@ -66,8 +85,7 @@ class PlannedStudy:
         self._design = design
         self._plans: dict[tuple[str, str], Plan] = {}
         for env in design.envs:
-            for arm in design.variants:
-                plan = plan_new(env, None, design.settings(arm))
+            for arm, plan in _plans_on(env, design).items():
                 place = (folder_name(plan.config.env), arm)
                 if self._plans.setdefault(place, plan) is not plan:
                     raise UsageError(f"Two of the environments are called {place[0]}. Keep one.")

@@ -11,6 +11,7 @@ from anps.runs.config_file import read_config
 from anps.runs.metrics import metric_blocks
 from anps.runs.store import CONFIG, METRICS, REPORT, Folder, PathLike
 from anps.studies.design import STUDY
+from anps.studies.same_settings import NO_EFFECT
 
 
 def report(*paths: PathLike, out: PathLike | None = None) -> Path:
@@ -66,5 +67,5 @@ def _with_distinct_arms(runs: dict[Path, Digest]) -> list[Digest]:
 
 
 def _signature(run: Digest) -> str:
-    ignored = ("seed", "checkpoint_seconds")
+    ignored = {"seed", *NO_EFFECT}
     return repr(sorted(item for item in run.settings.items() if item[0] not in ignored))

@@ -8,19 +8,21 @@ from anps.runs.store import Store
 from anps.settings.files import read_toml
 from anps.settings.resolve import Config
 
-_NO_EFFECT = {"versions", "checkpoint_seconds", "processes", "tensorboard"}
+NO_EFFECT = {"versions", "checkpoint_seconds", "processes", "tensorboard"}
+"""On what a run learns."""
 
 
 def require_same_settings(config: Config, store: Store, name: str) -> None:
     if not (store.path and store.has(name)):
         return
-    # A run from before a setting existed behaved as its default does.
-    defaults = {key: field.default for key, field in type(config.algorithm).model_fields.items()}
-    found, wanted = (
-        defaults | read_toml(store.path / name),
+    wanted, fields = (
         tomllib.loads(config_text(config).decode()),
+        type(config.algorithm).model_fields,
     )
-    for key in [key for key in wanted | found if key not in _NO_EFFECT]:
+    # A run from before a setting existed behaved as its default does.
+    defaults = {key: field.default for key, field in fields.items() if key in wanted}
+    found = defaults | read_toml(store.path / name)
+    for key in [key for key in wanted | found if key not in NO_EFFECT]:
         if found.get(key) != wanted.get(key):
             raise UsageError(
                 f"{store.path} was trained with {key} = {found.get(key)}, and this asks for "

@@ -11,8 +11,8 @@ from anps.envs.protocols import Source
 from anps.errors import UsageError
 from anps.networks.agent import Agent
 from anps.networks.kinds import build_agent
-from anps.settings.algorithms import AlgorithmSettings
 from anps.settings.off_policy import ReplaySettings
+from anps.settings.resolve import Config
 from anps.training.replay import bytes_a_step
 from anps.training.replay_rounds import batch_bytes
 
@@ -24,10 +24,10 @@ _OTHER_BYTES_A_STEP = 100
 
 
 def require_fit(
-    settings: AlgorithmSettings, source: Source, side_by_side: int = 1, logged_steps: int = 0
+    config: Config, source: Source, side_by_side: int = 1, logged_steps: int = 0
 ) -> None:
     """Raise if `side_by_side` such runs need more than the machine has, by a rough count."""
-    spaces = source.spaces
+    settings, spaces, unfilled = config.algorithm, source.spaces, 0
     key = np.zeros(2, np.uint32)
     agent = jax.eval_shape(lambda: build_agent(spaces, settings, jax.numpy.asarray(key)))
     one = blank(spaces, 1)
@@ -48,9 +48,13 @@ def require_fit(
     if isinstance(settings, ReplaySettings):
         held = "the dataset" if logged_steps else "replay (buffer_size)"
         needs[held] = (logged_steps or settings.buffer_size) * bytes_a_step(source)
+        if not logged_steps:
+            unfilled = max(0, settings.buffer_size - config.total_steps) * bytes_a_step(source)
         batch = 2 * batch_bytes(source, settings) + 12 * settings.batch_size * activations
         needs["a batch (batch_size)"] = batch
-    total, available = side_by_side * sum(needs.values()), psutil.virtual_memory().total
+    # Short runs take only what they fill, but one of them must fit if it is extended.
+    total = max(sum(needs.values()), side_by_side * (sum(needs.values()) - unfilled))
+    available = psutil.virtual_memory().total
     if total > available:
         raise UsageError(
             f"This run needs about {total / 1e9:,.1f} GB of memory, and the machine has "

@@ -5,6 +5,7 @@ The rings hold a little more than `capacity`, so that a round which is then aban
 nothing that the last finished round's checkpoint needs.
 """
 
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -87,6 +88,11 @@ class Replay:
         discounts *= ~columns["terminated"][last]
         seen, reached = self._seen(positions, 0), self._seen(last, 1)
         return Batch(seen, columns["action"][positions], rewards, discounts, reached)
+
+    def signature(self) -> int:
+        """Tells one dataset from another."""
+        columns = (ring[np.arange(self.end)].tobytes() for ring in self._columns.values())
+        return zlib.crc32(b"".join(columns))
 
     def rewards_at(self, positions: Positions) -> np.ndarray:
         return self._columns["reward"][positions]

@@ -1,6 +1,7 @@
 """Rounds that learn from replay, which a collector feeds or a dataset has filled."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -37,6 +38,12 @@ class ReplayRounds:
         calls = math.ceil(most / max(1, _CALL_BYTES // batch_bytes(source, settings)))
         self._shape = (math.ceil(most / calls), settings.batch_size)
 
+    @cached_property
+    def _typical_reward(self) -> Float[np.ndarray, "1"]:
+        """Of a whole dataset, since a sample of it may hold no reward at all."""
+        rewards = self._replay.rewards_at(np.arange(self._replay.end))
+        return np.sqrt(np.square(rewards, dtype=float).mean(keepdims=True)).astype(np.float32)
+
     def advance(
         self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
     ) -> tuple[TrainState, Columns]:
@@ -45,7 +52,7 @@ class ReplayRounds:
         new: Any
         if settings.data:
             picks = random.integers(replay.end, size=_NORMALISER_SAMPLES)
-            new, metrics = (replay.observations_at(picks), replay.rewards_at(picks)), _NO_EPISODES
+            new, metrics = (replay.observations_at(picks), self._typical_reward), _NO_EPISODES
         else:
             state, rollout, metrics = self._collector.gather(state, steps_done)
             replay.add(rollout)

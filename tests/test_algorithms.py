@@ -141,11 +141,12 @@ class Steering(BrightSide):
     action_space = Box(2, 4, (1,), np.float64)
 
     def score(self, action):
-        return 1 - (action[0] - 2.5 - self.coin) ** 2
+        """1 at the bound on the bright side, and 0 on average for any fixed action."""
+        return (action[0] - 3) * (2 * self.coin - 1)
 
 
 def test_an_actor_and_its_critics_read_images():
-    settings = settings_of("td3", steps=30 * ROUND, learning_rate=1e-3, hidden=[64, 64])
+    settings = settings_of("td3", steps=20 * ROUND, learning_rate=3e-3)
     assert anps.train(Steering, **settings).eval_return > 0.95
 
 

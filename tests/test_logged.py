@@ -198,7 +198,10 @@ def test_a_recording_that_fails_keeps_its_finished_episodes(tmp_path):
 
 
 @pytest.mark.parametrize("trouble", ["Ctrl-C", "full disk"])
-def test_trouble_during_a_write_leaves_a_sound_dataset(trouble, tmp_path, monkeypatch):
+def test_trouble_during_a_write_leaves_a_sound_dataset(trouble, tmp_path, monkeypatch, request):
+    # A shell's background job starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     write = HDF5Storage.update_episodes
 
     def troubled(storage, episodes):

@@ -1,6 +1,6 @@
-from dataclasses import replace
 from functools import partial
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -60,7 +60,7 @@ def test_convolution_and_its_gradients_equal_xlas(kernel, stride, dtype):
 
 def test_changing_the_critics_unit_changes_no_value():
     agent = build_agent(Spaces(Box(-1, 1, (3,)), Discrete(2)), NetworkSettings(), KEY)
-    agent = replace(agent, network=replace(agent.network, value_head=Dense(64, 1, KEY)))
+    agent = eqx.tree_at(lambda it: it.network.value_head.weight, agent, Dense(64, 1, KEY).weight)
     observations = jax.random.normal(KEY, (5, 3))
     rescaled = agent.adapted_to_targets(jnp.array([300.0, -300.0]))
     assert rescaled.value_unit == 300

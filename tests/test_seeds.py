@@ -92,3 +92,22 @@ def is_running(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The limit is Linux's.")
+def test_compiled_code_is_dropped_before_it_uses_up_the_memory_mappings():
+    script = """
+import jax, pathlib
+from anps.training.compiled import jit, make_room
+def mappings(): return pathlib.Path("/proc/self/maps").read_text().count("\\n")
+programs = [jit(lambda x, n=n: jax.numpy.sin(x) * n) for n in range(41)]
+programs[0](1.0)
+first = mappings()
+for program in programs: program(1.0)
+make_room()
+full = mappings()
+make_room(share=0)
+print(full - first, mappings() - first)
+"""
+    full, left = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert full >= 80 and left < full / 2

@@ -10,8 +10,8 @@ from anps.errors import UsageError, listed, suggest
 from anps.settings.algorithms import AlgorithmSettings
 from anps.settings.base import NAMES_ELSEWHERE, advice
 from anps.settings.catalogue import ALGORITHM_SETTINGS, owners
+from anps.settings.consistency import check_batch, check_replay
 from anps.settings.off_policy import ONLINE_ONLY, ReplaySettings
-from anps.settings.on_policy import PPOSettings
 from anps.settings.run import RunSettings
 from anps.settings.values import Plugin, as_plugin, tidy_name
 
@@ -102,7 +102,7 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
         defaults |= {first: values[later] for first, later in _CALMED.items() if later in values}
     config = Config(env, run, schema.parse(defaults | dict(chosen)))
     check_batch(config.algorithm)
-    _check_replay(config)
+    check_replay(run.algo, config.algorithm, config.total_steps)
     return config
 
 
@@ -125,13 +125,12 @@ def _chosen_by_the_file_for_another(
     if preset != run.preset:
         names |= presets.overlaid_names(family)
     old, had_data = _schema(algo), "data" in from_file
+    if not from_file.keys() >= {*old.names()} - {"network", "data", *ONLINE_ONLY}:
+        return names  # Written by hand, so all that it holds was chosen.
     gains_data = gives_data and not had_data
-    if gains_data:
-        names |= ONLINE_ONLY
-    if gains_data or "data" in names & from_file.keys():
-        names.add("steps")  # They counted something else.
-    is_saved_run = from_file.keys() >= {*old.names()} - {"network", "data", *ONLINE_ONLY}
-    if family and is_saved_run and (gains_data or old.own_preset != _schema(run.algo).own_preset):
+    if gains_data or (had_data and "data" in names):
+        names |= {"steps", *ONLINE_ONLY}  # Its steps counted something else.
+    if family and (gains_data or old.own_preset != _schema(run.algo).own_preset):
         defaults = defaults_for(old, family, preset, had_data)
         usual, saved = (dict(old.parse(each)) for each in (defaults, from_file))
         names |= {name for name in usual if usual[name] == saved[name]}
@@ -183,42 +182,3 @@ def _check_name(name: str, algo: str) -> None:
         raise UsageError(f"'{name}' is a setting of {listed(others)}, not of {algo}.{hint}")
     hint = advice(name, known) or " `anps train --help` lists them all."
     raise UsageError(f"There is no setting '{name}'.{hint}")
-
-
-def _check_replay(config: Config) -> None:
-    settings = config.algorithm
-    if not isinstance(settings, ReplaySettings) or settings.data:
-        return
-    if "buffer_size" in settings.lacks:
-        raise UsageError(
-            f"{config.run.algo} learns from a dataset. Name one with --data; `anps record` makes "
-            "one from a trained policy."
-        )
-    if settings.buffer_size < settings.round_steps:
-        raise UsageError(
-            f"buffer_size is {settings.buffer_size:,}, so it can't hold one round's "
-            f"{settings.round_steps:,} steps (num_envs × rollout_steps). Raise it."
-        )
-    if settings.warmup_steps + settings.update_every > config.total_steps:
-        raise UsageError(
-            "The run would end before its first update. Raise steps, or lower warmup_steps or "
-            "update_every."
-        )
-
-
-def check_batch(settings: AlgorithmSettings) -> None:
-    if isinstance(settings, PPOSettings) and settings.recurrent:
-        length = settings.sequence_length
-        if length < min(settings.sequence_steps, settings.rollout_steps, 8):
-            raise UsageError(
-                f"The memory would be trained on sequences of only {length} steps, which must "
-                "divide rollout_steps and fit in a minibatch. Choose rollout_steps such as 128, "
-                "fewer minibatches, or set sequence_steps to accept this."
-            )
-    if isinstance(settings, PPOSettings) and settings.round_steps < 2:
-        raise UsageError("A round needs at least 2 steps. Raise num_envs or rollout_steps.")
-    if isinstance(settings, PPOSettings) and settings.minibatches > settings.round_steps:
-        raise UsageError(
-            f"minibatches is {settings.minibatches}, but a round has only {settings.round_steps} "
-            "steps (num_envs × rollout_steps). Lower minibatches or lengthen the round."
-        )

@@ -21,7 +21,8 @@ from anps.runs.config_file import config_text, read_config
 from anps.runs.job import Job
 from anps.runs.plan import Plan, plan_new
 from anps.runs.store import CONFIG, Folder, PathLike, folder_name
-from anps.settings.resolve import check_batch, merge, tidy
+from anps.settings.consistency import check_batch
+from anps.settings.resolve import merge, tidy
 from anps.settings.run import TuneSettings
 from anps.studies.design import require_no_results
 from anps.studies.same_settings import require_same_settings

@@ -1,7 +1,10 @@
 """How training code is compiled, and called with the least overhead."""
 
+import gc
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,6 +18,18 @@ _OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
 jit = partial(jax.jit, compiler_options=_OPTIONS)
+
+
+def make_room(share: float = 0.6) -> None:
+    """Drop compiled code once the process has used this share of Linux's memory mappings.
+
+    A program takes up to thousands of them, and running out, as a long study would, is a crash.
+    """
+    with suppress(OSError):
+        limit = int(Path("/proc/sys/vm/max_map_count").read_text())
+        if Path("/proc/self/maps").read_bytes().count(b"\n") > share * limit:
+            jax.clear_caches()
+            gc.collect()
 
 
 def bind(function: Callable[..., Any], first: PyTree) -> Callable[..., Any]:

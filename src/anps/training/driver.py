@@ -19,6 +19,7 @@ from anps.networks.agent import Agent, map_layers
 from anps.settings.resolve import Config
 from anps.settings.run import EvalSettings
 from anps.training.collector import DIVERGED, Collector, Columns, Rounds, TrainState
+from anps.training.compiled import make_room
 from anps.training.device_collector import DeviceCollector
 from anps.training.evaluation import Evaluation, Evaluator
 from anps.training.host_collector import HostCollector
@@ -49,6 +50,7 @@ class Driver:
         replay: Replay | None = None,
     ) -> None:
         """An algorithm that learns from `replay` must be given one."""
+        make_room()
         self._config = config
         self._algorithm = algorithm or algorithm_for(config.algorithm)
         self._shares_envs = isinstance(source, HostSource) and bool(source.ready_made)

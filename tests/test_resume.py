@@ -23,6 +23,7 @@ import anps
 from anps.runs.checkpoint import load_tally, save_checkpoint
 from anps.runs.formats import unpacked
 from anps.runs.store import CHECKPOINT, Folder
+from anps.training.compiled import make_room
 
 DEVICE = "gymnax/CartPole-v1"
 EVERY_ROUND = SMALL | {"eval_every": ROUND, "eval_episodes": 2}
@@ -119,6 +120,7 @@ def test_a_new_budget_seed_or_rate_compiles_nothing_and_holds_no_more(algo, capl
             anps.train(DEVICE, algo, callback=measure, **SMALL | settings)
         return held[0]
 
+    make_room(share=0.4)  # Now, so that what earlier tests compiled is not dropped in between.
     short = held_at_first_report(steps=10**5)
     with jax.log_compiles():
         long = held_at_first_report(steps=10**9, seed=7, learning_rate=0.02, gamma=0.5)

@@ -9,6 +9,9 @@ import anps
 from anps.reports import tables
 
 _ROOT = Path(__file__).parent.parent
+_FEWER_ENVS = {
+    "minatar-paper": [f"gymnax/{x}-MinAtar" for x in ("Breakout", "SpaceInvaders", "Asterix")]
+}
 _TWO_ARMS = {"ppo": {"algo": "ppo"}, "dynamic": {"gate": "dynamic"}}
 # The study file, the preset and, to save time, fewer arms than the file's.
 _STUDIES = {
@@ -41,7 +44,8 @@ def _four_rooms() -> str:
 def _study(name: str) -> str:
     file, preset, arms = _STUDIES[name]
     config = _ROOT / "studies" / f"{file}.toml"
-    study = anps.compare(config=config, preset=preset, variants=arms, out=_ROOT / "runs" / name)
+    envs, out = _FEWER_ENVS.get(name, ()), _ROOT / "runs" / name
+    study = anps.compare(envs, config=config, preset=preset, variants=arms, out=out)
     if study.failures:
         raise SystemExit("\n".join(study.failures))
     both = tables.overall_table(study.comparison), tables.task_table(study.comparison)

@@ -93,6 +93,7 @@ class DatasetWriter:
         try:
             self._require_room(episodes)
             with ThreadPoolExecutor(1) as thread:  # Ctrl-C does not reach it, and waits for it.
+                thread.submit(int).result()  # But only once the thread has wholly started.
                 buffers = map(self._buffer, episodes)
                 thread.submit(lambda: self._storage.update_episodes(buffers)).result()
         except OSError as error:

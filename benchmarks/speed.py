@@ -1,104 +1,103 @@
 """Time anps beside its peers on the same work. Needs Linux and an otherwise idle machine."""
 
 import argparse
-import os
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
-from measure import Measurement, measure
+from dialects import job_for
+from floor import floor_of
+from measure import CORES, Measurement, measure
+from peers import LIBRARIES
 from tables import markdown, publish_rows
 from workloads import WORKLOADS, Work
 
-_NAMES = {
-    "ppo": "anps ppo",
-    "sv-ppo": "anps sv-ppo",
-    "sb3": "SB3",
-    "sbx": "SBX",
-}
+Results = dict[str, list[Measurement]]
+"""Each library's runs. The first had a cold compilation cache."""
+
+# A peer that is slower than this share of the fastest is not worth more runs.
+_CONTENDER = 0.8
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"Any of: {', '.join(WORKLOADS)}. Default: all.")
-    parser.add_argument("--repeats", type=int, default=3, help="Runs with a warm cache.")
+    parser.add_argument("--repeats", type=int, default=2, help="Runs with a warm cache.")
     parser.add_argument("--no-peers", action="store_true", help="Time anps alone.")
     parser.add_argument("--publish", action="store_true", help="Write the tables into the docs.")
     arguments = parser.parse_args()
 
-    ratios, details = [], []
     for name in arguments.rows or WORKLOADS:
         work = replace(WORKLOADS[name], peers=()) if arguments.no_peers else WORKLOADS[name]
         results = _race(work, arguments.repeats)
-        details += [_detail_row(work, library, *runs) for library, runs in results.items()]
+        tables = {"speed-details": [_detail_row(work, *each) for each in results.items()]}
         if work.peers:
-            ratios.append(
-                _ratio_row(work, {library: runs[1:] for library, runs in results.items()})
-            )
-    for name, rows in {"speed-ratios": ratios, "speed-details": details}.items():
-        if rows:
-            print(markdown(rows))
-        if rows and arguments.publish:
-            publish_rows(name, rows)
+            tables["speed-ratios"] = [_ratio_row(work, results)]
+        for mark, rows in tables.items():
+            print(markdown(rows), flush=True)
+            if arguments.publish:
+                publish_rows(mark, rows)
 
 
-def _race(work: Work, repeats: int) -> dict[str, list[Measurement]]:
-    """Each library's runs, taken in turn. The first has a cold compilation cache."""
-    everything = sorted(os.sched_getaffinity(0))
-    cores = {"ppo": everything, "sv-ppo": everything}
-    cores |= {peer: _best_cores(peer, work, everything) for peer in work.peers}
-    results: dict[str, list[Measurement]] = {library: [] for library in cores}
+def _race(work: Work, repeats: int) -> Results:
+    """The libraries run in turn. Each peer first tries one core and all, and keeps the faster."""
     with tempfile.TemporaryDirectory() as caches:
-        for seed in range(repeats + 1):
-            for library, runs in results.items():
-                runs.append(measure(library, work, seed, cores[library], Path(caches, library)))
-                print(_title(work), library, cores[library], runs[-1], file=sys.stderr)
+
+        def run(library: str, cores: list[int], seed: int) -> Measurement:
+            cache = Path(caches, f"{library}-{len(cores)}")
+            result = measure(job_for(library, work), seed, cores, cache)
+            print(work.title, library, cores, result, file=sys.stderr)
+            return result
+
+        ours = ["anps", "sv-ppo"] if work.algo == "ppo" else ["anps"]
+        results = {library: [run(library, CORES, 0)] for library in ours}
+        cores = dict.fromkeys(ours, CORES)
+        for peer in work.peers:
+            trials = [(each, run(peer, each, 0)) for each in (CORES[:1], CORES)]
+            cores[peer], first = max(trials, key=lambda trial: trial[1].steps_per_second)
+            results[peer] = [first]
+        least = _CONTENDER * max((_speed(results[peer]) for peer in work.peers), default=0)
+        going_on = [name for name in results if name in ours or _speed(results[name]) >= least]
+        for seed in range(1, repeats + 1):
+            for library in going_on:
+                results[library].append(run(library, cores[library], seed))
     return results
 
 
-def _best_cores(peer: str, work: Work, everything: list[int]) -> list[int]:
-    """Small networks often run faster on one core than on several."""
-    round_steps = work.num_envs * work.rollout_steps
-    brief = replace(work, steps=max(4, work.steps // 8 // round_steps) * round_steps)
-    with tempfile.TemporaryDirectory() as cache:
-        return max(
-            (everything[:1], everything),
-            key=lambda cores: measure(peer, brief, 0, cores, Path(cache)).steps_per_second,
-        )
+def _speed(runs: list[Measurement]) -> float:
+    return median(run.steps_per_second for run in runs)
 
 
-def _ratio_row(work: Work, warm: dict[str, list[Measurement]]) -> dict[str, str]:
-    speed = {name: median(run.steps_per_second for run in runs) for name, runs in warm.items()}
-    seconds = {name: median(run.process_seconds for run in runs) for name, runs in warm.items()}
+def _ratio_row(work: Work, results: Results) -> dict[str, str]:
+    speed = {name: _speed(runs) for name, runs in results.items()}
     peer = max(work.peers, key=speed.__getitem__)
+    ratio, (simulator, products) = speed["anps"] / speed[peer], floor_of(work)
+    has_sv = "sv-ppo" in speed
     return {
-        "Work": _title(work),
-        "Faster peer": _NAMES.get(peer, peer),
+        "Work": work.title,
+        "Fastest peer": LIBRARIES[peer].title,
         "Target": f"{work.target:g}×",
-        "ppo, steady": f"{speed['ppo'] / speed[peer]:.2f}×",
-        "sv-ppo, steady": f"{speed['sv-ppo'] / speed[peer]:.2f}×",
-        "ppo, whole process": f"{min(seconds[name] for name in work.peers) / seconds['ppo']:.2f}×",
-        "sv-ppo's extra time": f"{speed['ppo'] / speed['sv-ppo'] - 1:+.0%}",
+        "Measured": f"{ratio:.2f}×" + ", a miss" * (ratio < work.target),
+        "Floor, µs a step": f"{1e6 * simulator:.3g} + {1e6 * products:.3g}",
+        "At the floor": f"{1 / (simulator + products) / speed[peer]:.1f}×",
+        "sv-ppo's extra time": f"{speed['anps'] / speed['sv-ppo'] - 1:+.0%}" if has_sv else "",
     }
 
 
-def _detail_row(work: Work, library: str, cold: Measurement, *warm: Measurement) -> dict[str, str]:
-    speeds = [run.steps_per_second / 1000 for run in warm]
+def _detail_row(work: Work, library: str, runs: list[Measurement]) -> dict[str, str]:
+    speeds = [run.steps_per_second / 1000 for run in runs]
+    spread = f" ({min(speeds):.4g}–{max(speeds):.4g})" if runs[1:] else ""
     return {
-        "Work": _title(work),
-        "Library": _NAMES.get(library, library),
-        "Steady, k steps/s": f"{median(speeds):.3g} ({min(speeds):.3g}–{max(speeds):.3g})",
-        "Cold, s": f"{cold.process_seconds:.1f}",
-        "Warm, s": f"{median(run.process_seconds for run in warm):.1f}",
-        "Peak MB": f"{max(run.peak_megabytes for run in (cold, *warm)):.0f}",
-        "Return": f"{fmean(run.final_return for run in (cold, *warm)):.1f}",
+        "Work": work.title,
+        "Library": LIBRARIES[library].title if library in LIBRARIES else f"anps {library}",
+        "Steady, k steps/s": f"{median(speeds):.4g}{spread}",
+        "Cold, s": f"{runs[0].process_seconds:.1f}",
+        "Warm, s": f"{median(run.process_seconds for run in runs[1:]):.1f}" if runs[1:] else "",
+        "Peak MB": f"{max(run.peak_megabytes for run in runs):.0f}",
+        "Return": f"{fmean(run.final_return for run in runs):.1f}",
     }
-
-
-def _title(work: Work) -> str:
-    return work.env + (f", {work.seeds} seeds" if work.seeds > 1 else "")
 
 
 if __name__ == "__main__":

@@ -20,10 +20,12 @@ from anps.runs.plan import plan_new
 from anps.runs.store import CHECKPOINT
 from anps.settings.algorithms import NetworkSettings
 from anps.settings.on_policy import PPOSettings
+from anps.training.collector import TrainState
 from anps.training.compiled import jit
 from anps.training.device_collector import collect, start_envs
 from anps.training.driver import Driver
 from anps.training.host_collector import HostCollector
+from anps.training.packed import packed
 
 TOYS = Path(__file__).with_name("toy_envs.py")
 SMALL = {"num_envs": 4, "rollout_steps": 16, "epochs": 4, "minibatches": 2, "hidden": [16]}
@@ -35,7 +37,8 @@ def rollouts(env, count=3, steps=7, num_envs=2, env_kwargs=None, **settings):
     source = find(env, env_kwargs or {})
     settings = PPOSettings(num_envs=num_envs, rollout_steps=steps, hidden=[4], **settings)
     algorithm = algorithm_for(settings)
-    agent = algorithm.init(source.spaces, KEY).agent
+    state = algorithm.init(source.spaces, KEY)
+    agent = state.agent
     if isinstance(source, DeviceSource):
         envs = jit(start_envs, static_argnums=(0, 2))(source.env, agent, num_envs, KEY)
         for _ in range(count):
@@ -44,7 +47,7 @@ def rollouts(env, count=3, steps=7, num_envs=2, env_kwargs=None, **settings):
     else:
         collector = HostCollector(source.open(num_envs, 1), source.spaces, algorithm)
         for _ in range(count):
-            yield collector.collect(agent, KEY, 0)
+            yield collector.gather(packed(TrainState(state, KEY, None)), 0)[1:]
 
 
 def flags(**settings):

@@ -1,6 +1,7 @@
-"""Train with anps, writing an ordinary run folder. Arguments: the algorithm, and the work."""
+"""Train with anps, writing an ordinary run folder. The argument is the job."""
 
 import json
+import math
 import statistics
 import sys
 import tempfile
@@ -8,37 +9,38 @@ import time
 
 import anps
 
-algo, work = sys.argv[1], json.loads(sys.argv[2])
-seeds = work.pop("seeds")
+job = json.loads(sys.argv[1])
 anps.configure()
 latest, marks = {}, []
 
 
-def mark(progress: anps.Progress) -> None:
+def mark(progress: anps.Progress) -> object:
     latest[progress.seed] = progress
-    # A seed's last report comes after its evaluation, which is not training.
-    if not progress.evaluated:
-        marks.append((time.perf_counter(), sum(each.steps for each in latest.values())))
+    if progress.evaluated:
+        return anps.STOP if job["goal"] and progress.eval_return >= job["goal"] else None
+    # Only here, since a seed's last report comes after its evaluation, which is not training.
+    marks.append((time.perf_counter(), sum(each.steps for each in latest.values())))
+    return None
 
 
 with tempfile.TemporaryDirectory() as folder:
     anps.train(
-        **work,
-        algo=algo,
-        seeds=seeds if seeds > 1 else None,
+        job["env"],
+        job["algo"],
+        steps=job["steps"],
+        seed=job["seed"] * job["seeds"],
+        seeds=job["seeds"] if job["seeds"] > 1 else None,
         out=folder,
         callback=mark,
-        eval_every=work["steps"],
-        # None of the peers does these by default.
-        anneal=False,
-        layer_norm=False,
-        normalize_observations=False,
-        initial_log_std=0.0,
+        eval_every=job["eval_every"] or job["steps"],
+        **job["settings"],
     )
 
-(start, steps_at_start), (end, steps_at_end) = marks[0], marks[-1]
+# The first quarter holds any compilation and warm-up.
+(start, steps_at_start), (end, steps_at_end) = marks[len(marks) // 4], marks[-1]
+returns = [each.eval_return if job["goal"] else each.behaviour_return for each in latest.values()]
 result = {
-    "steps_per_second": (steps_at_end - steps_at_start) / (end - start),
-    "final_return": statistics.fmean(each.behaviour_return for each in latest.values()),
+    "steps_per_second": (steps_at_end - steps_at_start) / (end - start or math.nan),
+    "final_return": statistics.fmean(math.nan if each is None else each for each in returns),
 }
 print(json.dumps(result))

@@ -1,4 +1,4 @@
-"""Train with `brax.training`'s PPO. Arguments: `brax`, and the work."""
+"""Train with `brax.training`'s PPO. The argument is the job."""
 
 import json
 import sys
@@ -8,31 +8,23 @@ import jax
 from brax import envs
 from brax.training.agents.ppo import networks, train
 
-work = json.loads(sys.argv[2])
+job = json.loads(sys.argv[1])
+hidden, activation = job["settings"].pop("hidden"), job["settings"].pop("activation")
 
 _, _, metrics = train.train(
-    envs.get_environment(work["env"].removeprefix("brax/"), backend="positional"),
-    num_timesteps=work["steps"],
+    envs.get_environment(job["env"].removeprefix("brax/"), backend="positional"),
+    num_timesteps=job["steps"],
     episode_length=1000,
-    num_envs=work["num_envs"],
-    unroll_length=work["rollout_steps"],
-    batch_size=work["num_envs"] // work["minibatches"],
-    num_minibatches=work["minibatches"],
-    num_updates_per_batch=work["epochs"],
-    learning_rate=work["learning_rate"],
-    entropy_cost=work["entropy_coef"],
-    discounting=0.99,
-    clipping_epsilon=0.2,
-    max_grad_norm=0.5,
     network_factory=partial(
         networks.make_ppo_networks,
-        policy_hidden_layer_sizes=work["hidden"],
-        value_hidden_layer_sizes=work["hidden"],
-        activation=getattr(jax.nn, work["activation"]),
+        policy_hidden_layer_sizes=hidden,
+        value_hidden_layer_sizes=hidden,
+        activation=getattr(jax.nn, activation),
     ),
-    seed=work["seed"],
+    seed=job["seed"],
     num_evals=3,  # Two halves: the first compiles, and it times the second itself.
     num_eval_envs=10,
+    **job["settings"],
 )
 result = {
     "steps_per_second": float(metrics["training/sps"]),

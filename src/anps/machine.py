@@ -7,3 +7,10 @@ def usable_cores() -> list[int]:
     if hasattr(os, "sched_getaffinity"):
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
+
+
+def multiplies_bfloat16() -> bool:
+    """Whether the processor has the instruction. Without it, bfloat16 would only be slower."""
+    from numpy._core._multiarray_umath import __cpu_features__
+
+    return bool(__cpu_features__.get("AVX512BF16"))

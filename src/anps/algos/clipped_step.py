@@ -15,6 +15,7 @@ from anps.algos.rollouts import PerStep
 from anps.envs.observations import Observations
 from anps.envs.protocols import Transition
 from anps.maths.losses import clipped_loss, standardize_advantages
+from anps.maths.products import with_quick_products
 from anps.maths.shuffle import permutations
 from anps.networks.agent import Agent, flatten
 from anps.networks.memory import Memory
@@ -73,10 +74,11 @@ def improve(
     ) -> tuple[tuple[Weights, optax.OptState], Metrics]:
         weights, optimizer = carry
         minibatch = jax.tree.map(lambda x: x.at[indices].get(mode="promise_in_bounds"), samples)
-        gradients, metrics = jax.grad(
+        gradient = jax.grad(
             lambda network: _loss(replace(agent, network=network), minibatch, settings, objective),
             has_aux=True,
-        )(unravel(weights))
+        )
+        gradients, metrics = with_quick_products(gradient, settings.precision)(unravel(weights))
         direction, optimizer = _optimizer(settings).update(ravel_pytree(gradients)[0], optimizer)
         return (weights - rate * direction, optimizer), metrics
 

@@ -65,6 +65,8 @@ def _simple_decoder(space: Simple) -> Decoder:
 
     low, high, centre, radius = _scaling(space)
     is_whole = not np.issubdtype(space.dtype, np.floating)
+    if space.dtype == np.float32 and not centre.any() and (radius == 1).all():
+        return lambda actions: actions.reshape(shape).clip(space.low, space.high).astype(np.float32)
 
     def decode(actions: Any) -> Any:
         scaled = (actions.reshape(shape) * radius + centre).clip(low, high)

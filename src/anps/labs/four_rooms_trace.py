@@ -13,10 +13,9 @@ from anps.algos.registry import algorithm_for
 from anps.envs.four_rooms import FourRooms
 from anps.envs.protocols import Transition
 from anps.exact import MDP, improvement
-from anps.runs.metrics import joined
 from anps.runs.plan import Plan
 from anps.runs.process import raise_if_interrupted
-from anps.training.collector import Columns
+from anps.training.collector import Columns, joined
 from anps.training.driver import Driver
 
 PerRound = Float[np.ndarray, " rounds"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from anps.errors import UsageError
 from anps.runs.store import METRICS, Store, label
-from anps.training.collector import Columns
+from anps.training.collector import Columns, joined
 
 _BLOCK_BYTES = 2**22
 _COUNTERS = ["round", "steps"]
@@ -58,11 +58,6 @@ def metric_blocks(store: Store) -> Iterator[Columns]:
 
 def read_metrics(store: Store) -> Columns:
     return joined(list(metric_blocks(store)))
-
-
-def joined(tables: list[Columns]) -> Columns:
-    names = tables[0] if tables else []
-    return {name: np.concatenate([table[name] for table in tables]) for name in names}
 
 
 def _fill_gaps(row: bytes) -> bytes:

@@ -2,13 +2,12 @@
 
 import os
 import signal
-import threading
 import warnings
 from typing import Any
 
 import platformdirs
 
-_interrupted = threading.Event()
+_interruptions: list[type[KeyboardInterrupt]] = []
 
 
 class Terminated(KeyboardInterrupt):
@@ -54,8 +53,8 @@ def stop_on_signals(*numbers: signal.Signals) -> None:
     def stop(number: int, _: Any) -> None:
         for each in numbers:
             signal.signal(each, signal.SIG_DFL)
-        _interrupted.set()
-        raise KeyboardInterrupt if number == signal.SIGINT else Terminated
+        _interruptions.append(KeyboardInterrupt if number == signal.SIGINT else Terminated)
+        raise_if_interrupted()
 
     for number in numbers:
         signal.signal(number, stop)
@@ -63,5 +62,5 @@ def stop_on_signals(*numbers: signal.Signals) -> None:
 
 def raise_if_interrupted() -> None:
     """Python discards an exception that a signal raises inside a finaliser, so ask again."""
-    if _interrupted.is_set():
-        raise KeyboardInterrupt
+    if _interruptions:
+        raise _interruptions[0]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from anps.runs.checkpoint import load_tally
-from anps.runs.metrics import joined, read_metrics
+from anps.runs.metrics import read_metrics
 from anps.runs.policy_file import load_policy
 from anps.runs.store import BEST, METRICS, POLICY, Memory, Store
 from anps.settings.resolve import Config
-from anps.training.collector import Columns
+from anps.training.collector import Columns, joined
 from anps.training.policy import Policy
 
 

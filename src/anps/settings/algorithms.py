@@ -78,6 +78,8 @@ class LearningSettings(AlgorithmSettings):
     """Lower the learning rate linearly to zero over the run."""
     max_grad_norm: Positive = 0.5
     """Gradients are scaled down to at most this norm."""
+    precision: Annotated[Literal["float32", "bfloat16"], Name] = "float32"
+    """Of the operands of an update's large matrix products, on a CPU that has bfloat16."""
 
     def rate_at(self, progress: Any) -> Any:
         return self.learning_rate * (1 - progress * self.anneal)

@@ -119,7 +119,9 @@ class BCSettings(ReplaySettings):
 class TableSettings(EpsilonSettings, LearningSettings):
     kind = "table"
     own_preset = "table"
-    lacks = frozenset({*NetworkSettings.model_fields, "max_grad_norm", "monitor_distance"})
+    lacks = frozenset(
+        {*NetworkSettings.model_fields, "max_grad_norm", "precision", "monitor_distance"}
+    )
 
     learning_rate: Fraction = 0.5
 

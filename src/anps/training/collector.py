@@ -11,11 +11,13 @@ from anps.algos.protocol import Algorithm, Metrics
 from anps.envs.protocols import Transition
 from anps.maths.statistics import episode_sums
 from anps.networks.agent import Agent
+from anps.training.packed import Packed
 
 Columns = dict[str, np.ndarray]
 """Metrics by name, one entry a round."""
 
 DIVERGED = "diverged"
+MOST_ROUNDS = 256
 
 
 class TrainState(NamedTuple):
@@ -31,13 +33,14 @@ class Rounds(Protocol):
     """Runs whole rounds of collecting and learning."""
 
     most_rounds: int
-    """That one call of `advance` can take."""
+    """That may be run before any of them is recorded."""
 
     def initial(self, key: PRNGKeyArray) -> TrainState: ...
 
     def advance(
-        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
-    ) -> tuple[TrainState, Columns]: ...
+        self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[Packed, Columns]:
+        """As many of these rounds as suit it, and at least one. The state is a `TrainState`."""
 
     def interrupt_episodes(self) -> None:
         """Someone else has stepped the environments."""
@@ -46,7 +49,7 @@ class Rounds(Protocol):
 
 
 class Collector(Rounds, Protocol):
-    def gather(self, state: TrainState, steps_done: int) -> tuple[TrainState, Transition, Any]:
+    def gather(self, state: Packed, steps_done: int) -> tuple[Packed, Transition, Any]:
         """A round's rollout in NumPy, and the metrics of its episodes, with no learning."""
 
 
@@ -78,6 +81,15 @@ def learn(
         rollout = rollout._replace(reward=jnp.clip(rollout.reward, -1, 1))
     state, metrics = algorithm.update(state, rollout, progress, key)
     return state, metrics | {DIVERGED: has_diverged(algorithm.behaviour(state))}
+
+
+def one_row(metrics: dict[str, Any]) -> Columns:
+    return {name: np.asarray(x)[None] for name, x in metrics.items()}
+
+
+def joined(tables: list[Columns]) -> Columns:
+    names = tables[0] if tables else []
+    return {name: np.concatenate([table[name] for table in tables]) for name in names}
 
 
 def has_diverged(agent: Agent) -> Bool[Array, ""]:

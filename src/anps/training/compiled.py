@@ -3,13 +3,15 @@
 import gc
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import jax
 from jaxlib import xla_client
 from jaxtyping import PyTree
+
+from anps.training.packed import packed, unpacked
 
 # Set for each function rather than globally, so the importing program is left as it was.
 _OPTIONS = {
@@ -32,22 +34,18 @@ def make_room(share: float = 0.6) -> None:
             gc.collect()
 
 
-def bind(function: Callable[..., Any], first: PyTree) -> Callable[..., Any]:
-    """Compiled `function` with its first argument fixed.
-
-    Flattening a network costs more than running it, so this does it once and not at each call.
-    """
-    leaves, structure = jax.tree.flatten(first)
-    return partial(_on_leaves(function, structure), leaves)
+def bind(function: Callable[..., Any], first: PyTree, device: Any = None) -> Callable[..., Any]:
+    """Compiled `function` with its first argument fixed, and packed once for all calls."""
+    return partial(_on_packed(function), jax.device_put(packed(first), device))
 
 
-def for_single_calls(tree: PyTree) -> PyTree:
-    """`tree` on a device that answers a small call soonest.
+def device_for_single_calls() -> Any:
+    """The one that answers a small call soonest.
 
     JAX's own CPU device hands each call to another thread, which takes five times as long as a
     small network does, unless the whole process has been set otherwise.
     """
-    return jax.device_put(tree, _synchronous_cpu() if jax.default_backend() == "cpu" else None)
+    return _synchronous_cpu() if jax.default_backend() == "cpu" else None
 
 
 @cache
@@ -56,6 +54,6 @@ def _synchronous_cpu() -> Any:
     return client.local_devices()[0]
 
 
-@lru_cache(maxsize=64)
-def _on_leaves(function: Callable[..., Any], structure: Any) -> Callable[..., Any]:
-    return jit(lambda leaves, *rest: function(structure.unflatten(leaves), *rest))
+@cache
+def _on_packed(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jit(lambda first, *rest: function(unpacked(first), *rest))

@@ -1,5 +1,6 @@
 """Rounds on environments that are JAX functions: many rounds in one compiled call."""
 
+import time
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,10 +16,12 @@ from anps.envs.observations import Observations
 from anps.envs.protocols import DeviceEnv, Transition
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory, forgetting
-from anps.training.collector import Columns, OpenEpisodes, TrainState, learn
+from anps.training.collector import MOST_ROUNDS, Columns, OpenEpisodes, TrainState, learn
 from anps.training.compiled import jit
+from anps.training.packed import Packed, packed, unpacked
 
-_MOST_ROUNDS = 256
+# Short enough for Ctrl-C and the display to feel immediate, long enough to hide Python's overhead.
+_CALL_SECONDS = 0.2
 _CHECKED_FIELDS = ("observation", "reward", "next_observation")
 
 
@@ -30,32 +33,33 @@ class EnvsState(NamedTuple):
 
 
 class DeviceCollector:
-    most_rounds = _MOST_ROUNDS
+    most_rounds = MOST_ROUNDS
 
     def __init__(self, env: DeviceEnv, algorithm: Algorithm) -> None:
         self._env = env
         self._algorithm = algorithm
+        self._packed_algorithm = jax.device_put(packed(algorithm))
+        self._rounds = 1
 
     def initial(self, key: PRNGKeyArray) -> TrainState:
         return _initial(self._env, self._algorithm, key)
 
     def advance(
-        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
-    ) -> tuple[TrainState, Columns]:
-        rounds = len(progress)
-        padded = np.pad(progress, (0, _MOST_ROUNDS - rounds))
-        state, buffers = _advance(self._env, self._algorithm, state, padded, rounds)
+        self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[Packed, Columns]:
+        rounds, started = min(len(progress), self._rounds), time.perf_counter()
+        padded = np.pad(progress, (0, MOST_ROUNDS - len(progress)))
+        state, buffers = _advance(self._env, self._packed_algorithm, state, padded, rounds)
         columns = {name: np.asarray(buffer)[:rounds] for name, buffer in buffers.items()}
+        self._rounds = max(1, round(rounds * _CALL_SECONDS / (time.perf_counter() - started)))
         self._raise_on_fault(columns.pop("first_bad"), steps_done)
         return state, columns
 
-    def gather(self, state: TrainState, steps_done: int) -> tuple[TrainState, Transition, Any]:
-        agent = self._algorithm.behaviour(state.algorithm)
-        steps = self._algorithm.settings.rollout_steps
-        envs, *results = _gather(self._env, steps, agent, state.envs, state.key)
-        rollout, metrics = jax.tree.map(np.asarray, results)
+    def gather(self, state: Packed, steps_done: int) -> tuple[Packed, Transition, Any]:
+        state, results = _gather(self._env, self._packed_algorithm, state)
+        rollout, metrics = jax.tree.map(np.asarray, unpacked(results))
         self._raise_on_fault(metrics.pop("first_bad")[None], steps_done)
-        return state._replace(envs=envs), rollout, metrics
+        return state, rollout, metrics
 
     def interrupt_episodes(self) -> None:
         """Nobody else can: the environments' state is a value."""
@@ -114,18 +118,18 @@ def _initial(env: DeviceEnv, algorithm: Algorithm, key: PRNGKeyArray) -> TrainSt
 @partial(jit, static_argnums=0)
 def _advance(
     env: DeviceEnv,
-    algorithm: Algorithm,
-    state: TrainState,
+    packed_algorithm: Packed,
+    packed_state: Packed,
     progress: Float[Array, " most_rounds"],
     rounds: Int[Array, ""],
-) -> tuple[TrainState, dict[str, Array]]:
+) -> tuple[Packed, dict[str, Array]]:
     """The number of rounds is data, so however a run is cut up, the same code computes it."""
+    algorithm, state = unpacked(packed_algorithm), unpacked(packed_state)
 
     @jax.jit  # Traced once, for its shapes and for the loop.
     def one_round(state: TrainState, progress: Array) -> tuple[TrainState, Metrics]:
         key, _, learn_key = jax.random.split(state.key, 3)
-        agent, steps = algorithm.behaviour(state.algorithm), algorithm.settings.rollout_steps
-        envs, rollout, episodes = _checked_rollout(env, steps, agent, state.envs, state.key)
+        envs, rollout, episodes = _checked_rollout(env, algorithm, state)
         learned, metrics = learn(algorithm, state.algorithm, rollout, progress, learn_key)
         return TrainState(learned, key, envs), metrics | episodes
 
@@ -135,19 +139,26 @@ def _advance(
 
     row = one_round.eval_shape(state, progress[0])[1]
     buffers = jax.tree.map(lambda x: jnp.zeros((len(progress), *x.shape), x.dtype), row)
-    return jax.lax.fori_loop(0, rounds, record, (state, buffers))
+    state, buffers = jax.lax.fori_loop(0, rounds, record, (state, buffers))
+    return packed(state), buffers
+
+
+@partial(jit, static_argnums=0)
+def _gather(env: DeviceEnv, algorithm: Packed, packed_state: Packed) -> tuple[Packed, Packed]:
+    state = unpacked(packed_state)
+    envs, *results = _checked_rollout(env, unpacked(algorithm), state)
+    return packed(state._replace(envs=envs)), packed(results)
 
 
 def _checked_rollout(
-    env: DeviceEnv, steps: int, agent: Agent, envs: EnvsState, key: PRNGKeyArray
+    env: DeviceEnv, algorithm: Algorithm, state: TrainState
 ) -> tuple[EnvsState, Transition, Metrics]:
-    envs, rollout, episodes = collect(env, agent, envs, steps, jax.random.split(key, 3)[1])
+    agent, steps = algorithm.behaviour(state.algorithm), algorithm.settings.rollout_steps
+    key = jax.random.split(state.key, 3)[1]
+    envs, rollout, episodes = collect(env, agent, state.envs, steps, key)
     fields = [jax.tree.leaves(getattr(rollout, name)) for name in _CHECKED_FIELDS]
     first_bad = jnp.array([jnp.array([*map(_first_bad, parts)]).min() for parts in fields])
     return envs, rollout, episodes | {"first_bad": first_bad}
-
-
-_gather = jit(_checked_rollout, static_argnums=(0, 1))
 
 
 def _first_bad(field: Shaped[Array, "time envs ..."]) -> Int[Array, ""]:

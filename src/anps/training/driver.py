@@ -1,4 +1,4 @@
-"""The one training loop: compiled chunks of rounds inside a Python loop."""
+"""The one training loop: compiled rounds inside a Python loop, handed on in chunks."""
 
 import re
 import time
@@ -18,17 +18,18 @@ from anps.errors import RunError
 from anps.networks.agent import Agent, map_layers
 from anps.settings.resolve import Config
 from anps.settings.run import EvalSettings
-from anps.training.collector import DIVERGED, Collector, Columns, Rounds, TrainState
+from anps.training.collector import DIVERGED, Collector, Columns, Rounds, TrainState, joined
 from anps.training.compiled import make_room
 from anps.training.device_collector import DeviceCollector
 from anps.training.evaluation import Evaluation, Evaluator
 from anps.training.host_collector import HostCollector
+from anps.training.packed import Packed, packed, unpacked
 from anps.training.replay import Replay
 from anps.training.replay_rounds import ReplayRounds
 from anps.training.seeding import Stream, key_for, seeds_from
 
-# Short enough for Ctrl-C and the display to feel immediate, long enough to hide Python's overhead.
-_CHUNK_SECONDS = 0.2
+# Quicker rounds are recorded several at a time, since recording takes a while too.
+_LEAST_CHUNK_SECONDS = 0.01
 
 
 class Chunk(NamedTuple):
@@ -65,10 +66,10 @@ class Driver:
         with ExitStack() as resources:
             collector = self._collector_for(source)
             resources.callback(collector.close)
-            self._collector: Rounds = collector
+            self._rounds: Rounds = collector
             if replay:
                 assert isinstance(self._algorithm, ReplayAlgorithm)
-                self._collector = ReplayRounds(collector, self._algorithm, source, replay)
+                self._rounds = ReplayRounds(collector, self._algorithm, source, replay)
             self._evaluate = Evaluator(source, evaluation, run.processes)
             resources.callback(self._evaluate.close)
             self._resources = resources.pop_all()
@@ -82,7 +83,7 @@ class Driver:
     def initial_state(self, agent: Agent | None = None) -> TrainState:
         """With `agent` in place of each new one, if it is given."""
         key = jax.device_put(key_for(self._config.run.seed, Stream.TRAINING))
-        state = self._collector.initial(key)
+        state = self._rounds.initial(key)
         return state if agent is None else map_layers(Agent, lambda _: agent, state)
 
     def deployed(self, state: TrainState, rounds_done: int) -> Agent:
@@ -91,26 +92,43 @@ class Driver:
         )
 
     def run(self, state: TrainState, rounds_done: int) -> Iterator[Chunk]:
-        round_steps, size = self._config.algorithm.round_steps, 1
+        round_steps = self._config.algorithm.round_steps
+        # One value, so that an interruption can never part a state from its metrics.
+        latest: tuple[Packed, list[Columns]] = (jax.device_put(packed(state)), [])
         while rounds_done < self._config.rounds:
-            due = self._next_evaluation(rounds_done)
-            rounds = np.arange(rounds_done, min(rounds_done + size, due))
-            started = time.perf_counter()
-            with _failures_in_compiled_code():
-                state, metrics = self._collector.advance(
-                    state, self._progress(rounds), rounds_done * round_steps
-                )
-            pace = len(rounds) / (time.perf_counter() - started)
-            size = max(1, min(round(pace * _CHUNK_SECONDS), self._collector.most_rounds))
-            rounds_done += len(rounds)
+            first, due = rounds_done, self._next_evaluation(rounds_done)
+            progress = self._progress(np.arange(first, min(first + self._rounds.most_rounds, due)))
+            latest, deadline = (latest[0], []), time.perf_counter() + _LEAST_CHUNK_SECONDS
+            try:
+                while len(progress) and (not latest[1] or time.perf_counter() < deadline):
+                    bundle, metrics = self._advance(latest[0], progress, rounds_done * round_steps)
+                    latest, count = (bundle, [*latest[1], metrics]), len(metrics["episodes"])
+                    progress, rounds_done = progress[count:], rounds_done + count
+            finally:  # Rounds that finished before a failure are kept.
+                if latest[1]:
+                    yield self._chunk(unpacked(latest[0]), joined(latest[1]), first, due)
 
-            steps = (rounds + 1) * round_steps
-            _raise_if_diverged(steps[metrics.pop(DIVERGED)])
-            evaluation = self.evaluation(state, rounds_done) if rounds_done == due else None
-            eval_returns = np.full(len(rounds), np.nan)
-            eval_returns[-1] = evaluation.mean if evaluation else np.nan
-            metrics |= {"round": rounds + 1, "steps": steps, "eval_return": eval_returns}
-            yield Chunk(state, rounds_done, metrics, evaluation)
+    def _advance(
+        self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[Packed, Columns]:
+        with _failures_in_compiled_code():
+            state, metrics = self._rounds.advance(state, progress, steps_done)
+        if (diverged := metrics.pop(DIVERGED)).any():
+            steps = steps_done + (int(diverged.argmax()) + 1) * self._config.algorithm.round_steps
+            raise RunError(
+                f"By step {steps:,}, the network's weights were no longer finite. Lower "
+                "learning_rate, and look for huge rewards or observations."
+            )
+        return state, metrics
+
+    def _chunk(self, state: TrainState, metrics: Columns, first: int, due: int) -> Chunk:
+        rounds = first + 1 + np.arange(len(metrics["episodes"]))
+        evaluation = self.evaluation(state, due) if rounds[-1] == due else None
+        eval_returns = np.full(len(rounds), np.nan)
+        eval_returns[-1] = evaluation.mean if evaluation else np.nan
+        steps = rounds * self._config.algorithm.round_steps
+        metrics |= {"round": rounds, "steps": steps, "eval_return": eval_returns}
+        return Chunk(state, int(rounds[-1]), metrics, evaluation)
 
     def _collector_for(self, source: Source) -> Collector:
         if isinstance(source, DeviceSource):
@@ -136,7 +154,7 @@ class Driver:
     def evaluation(self, state: TrainState, rounds_done: int) -> Evaluation:
         evaluation = self._evaluate(self.deployed(state, rounds_done))
         if self._shares_envs:
-            self._collector.interrupt_episodes()
+            self._rounds.interrupt_episodes()
         return evaluation
 
 
@@ -149,11 +167,3 @@ def _failures_in_compiled_code() -> Iterator[None]:
         if message := re.search(r"(?s).*RunError: ([^\n]*)", str(error)):
             raise RunError(message[1]) from None
         raise
-
-
-def _raise_if_diverged(steps: np.ndarray) -> None:
-    if len(steps):
-        raise RunError(
-            f"By step {steps[0]:,}, the network's weights were no longer finite. Lower "
-            "learning_rate, and look for huge rewards or observations."
-        )

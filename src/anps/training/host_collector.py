@@ -6,30 +6,33 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from gymnasium.spaces import Discrete
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from anps.algos.protocol import Algorithm, Metrics
+from anps.algos.protocol import Algorithm
 from anps.envs.actions import action_decoder
 from anps.envs.checks import fault_at
 from anps.envs.observations import Observations
-from anps.envs.protocols import HostEnv, Transition
+from anps.envs.protocols import HostEnv, Step, Transition
 from anps.envs.spaces import Spaces
 from anps.errors import UsageError
-from anps.networks.agent import Agent
 from anps.networks.memory import Memory, forgetting
-from anps.training.collector import Columns, OpenEpisodes, TrainState, learn
-from anps.training.compiled import bind, jit
+from anps.training.collector import MOST_ROUNDS, Columns, OpenEpisodes, TrainState, learn, one_row
+from anps.training.compiled import jit
+from anps.training.packed import Packed, packed, unpacked
 from anps.training.seeding import seeds_from
 
 
 class HostCollector:
-    most_rounds = 1
+    most_rounds = MOST_ROUNDS
 
     def __init__(self, env: HostEnv, spaces: Spaces, algorithm: Algorithm) -> None:
         self._env = env
         self._spaces = spaces
         self._algorithm = algorithm
+        self._packed_algorithm = jax.device_put(packed(algorithm))
         self._decode = action_decoder(spaces)
         self.interrupt_episodes()
 
@@ -37,15 +40,11 @@ class HostCollector:
         return _initial(self._spaces, self._algorithm, key)
 
     def advance(
-        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
-    ) -> tuple[TrainState, Columns]:
+        self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[Packed, Columns]:
         state, rollout, episodes = self.gather(state, steps_done)
-        state, metrics = _learn(self._algorithm, state, rollout, progress[0])
-        return state, {name: np.asarray(x)[None] for name, x in (metrics | episodes).items()}
-
-    def gather(self, state: TrainState, steps_done: int) -> tuple[TrainState, Transition, Any]:
-        agent = self._algorithm.behaviour(state.algorithm)
-        return state, *self.collect(agent, state.key, steps_done)
+        state, metrics = _learn(self._packed_algorithm, state, rollout, progress[0])
+        return state, one_row(unpacked(metrics) | episodes)
 
     def interrupt_episodes(self) -> None:
         self._situation: tuple[Observations, Memory | None] | None = None
@@ -55,9 +54,9 @@ class HostCollector:
     def close(self) -> None:
         self._env.close()
 
-    def collect(self, agent: Agent, key: PRNGKeyArray, steps_done: int) -> tuple[Transition, dict]:
+    def gather(self, state: Packed, steps_done: int) -> tuple[Packed, Transition, Any]:
         steps = self._algorithm.settings.rollout_steps
-        taken, is_real, lives = self._play(agent, key, steps_done)
+        taken, is_real, lives = self._play(state, steps_done)
         with np.errstate(invalid="ignore"):  # No finished episode: a mean of NaN.
             self._episodes, metrics = self._episodes.add(
                 taken.reward, is_real.astype(float), taken.ended & is_real
@@ -65,45 +64,58 @@ class HostCollector:
         if self._algorithm.settings.end_on_life_loss:
             taken = self._with_life_losses(taken, lives)
         rollout = taken if is_real.all() else _without_fillers(taken, is_real, steps)
-        return rollout._replace(reward=rollout.reward.astype(np.float32)), metrics
+        return state, rollout._replace(reward=rollout.reward.astype(np.float32)), metrics
 
     def _play(
-        self, agent: Agent, key: PRNGKeyArray, steps_done: int
-    ) -> tuple[Transition, Bool[np.ndarray, "time envs"], list[Any]]:
+        self, state: Packed, steps_done: int
+    ) -> tuple[Transition, Bool[np.ndarray, "time envs"], tuple[Any, ...]]:
         """Step until every environment has made a rollout's worth of real transitions."""
         env, steps = self._env, self._algorithm.settings.rollout_steps
-        act = bind(Agent.act, agent)
-        transitions: list[Transition] = []
-        fillers, lives, skipped, most_skipped = [], [], 0, 0
+        agent, noises = self._agent_and_noises(state)
+        met, made, skipped, most_skipped = [], list[Step](), 0, 0
         try:
             if self._situation is None:
-                observation = env.reset(seeds_from(np.asarray(key), env.num_envs))
-                self._situation = observation, jax.device_get(agent.blank_memory(observation))
+                seen = env.reset(seeds_from(unpacked(state).key, env.num_envs))
+                self._situation = seen, jax.device_get(unpacked(agent).blank_memory(seen))
             observation, memory = self._situation
-            for noise in _noise_rows(agent, key, (steps, env.num_envs)):
-                # Copies, because keeping thousands of JAX buffers alive triples the call's cost.
-                action, log_prob, remembered = act(observation, memory, noise)
-                action, log_prob = np.array(action), np.array(log_prob)
-                step = env.step(self._decode(action))
-                transitions.append(Transition.of(observation, memory, action, log_prob, step))
+            for noise in noises:
+                choices, remembered = _act(agent, observation, memory, noise)
+                # A copy, because keeping thousands of JAX buffers alive triples the call's cost.
+                choices = np.array(choices)
+                step = env.step(self._decode(choices[:, 1:]))
+                met.append((observation, memory, choices))
+                made.append(step)
                 observation = step.observation
                 if remembered:
                     memory = forgetting(jax.tree.map(np.array, remembered), step.starts_episode)
-                lives.append(step.lives)
                 if step.filler is not None:
-                    fillers.append(step.filler)
                     skipped = skipped + step.filler
                     most_skipped = np.max(skipped)
-                if len(transitions) - most_skipped == steps:
+                if len(made) - most_skipped == steps:
                     break
         except Exception as error:
-            step_number = steps_done + (len(transitions) + 1) * env.num_envs
+            step_number = steps_done + (len(made) + 1) * env.num_envs
             raise fault_at(f"At step {step_number:,}", error) from error
         self._situation = observation, memory
-        taken = Transition._make(map(_stacked, zip(*transitions, strict=True)))
-        return taken, ~np.array(fillers) if fillers else np.ones(taken.reward.shape, bool), lives
 
-    def _with_life_losses(self, taken: Transition, lives: list[Any]) -> Transition:
+        seen, memories, choices = map(_stacked, zip(*met, strict=True))
+        *outcomes, _, fillers, lives = zip(*made, strict=True)
+        is_index = isinstance(self._spaces.action, Discrete)
+        actions = choices[..., 1].astype(np.int32) if is_index else choices[..., 1:]
+        taken = Transition._make(
+            (seen, actions, choices[..., 0], *map(_stacked, outcomes), memories)
+        )
+        is_real = np.ones(taken.reward.shape, bool) if fillers[0] is None else ~np.array(fillers)
+        return taken, is_real, lives
+
+    def _agent_and_noises(self, state: Packed) -> tuple[Packed, Iterator[np.ndarray]]:
+        """Fillers can make a rollout take more steps than one block of noise covers."""
+        blocks = (_ready(self._packed_algorithm, state, block) for block in itertools.count(1))
+        agent, first = next(blocks)
+        later = (row for _, noise in blocks for row in np.asarray(noise))
+        return agent, itertools.chain(np.asarray(first), later)
+
+    def _with_life_losses(self, taken: Transition, lives: tuple[Any, ...]) -> Transition:
         if all(each is None for each in lives):
             raise UsageError('end_on_life_loss needs an environment that gives info["lives"].')
         unknown = np.full(self._env.num_envs, np.nan)
@@ -128,14 +140,21 @@ def _without_fillers(
     return jax.tree.map(lambda field: field[times, np.arange(is_real.shape[1])], taken)
 
 
-def _noise_rows(agent: Agent, key: PRNGKeyArray, shape: tuple[int, int]) -> Iterator[np.ndarray]:
-    for block in itertools.count(1):
-        yield from np.asarray(_noise(shape, agent, key, block))
+@jit
+def _ready(packed_algorithm: Packed, packed_state: Packed, block: int) -> tuple[Packed, Array]:
+    algorithm, state = unpacked(packed_algorithm), unpacked(packed_state)
+    agent, settings = algorithm.behaviour(state.algorithm), algorithm.settings
+    key = jax.random.fold_in(jax.random.split(state.key, 3)[1], block)
+    return packed(agent), agent.noise(key, (settings.rollout_steps, settings.num_envs))
 
 
-@partial(jit, static_argnums=0)
-def _noise(shape: tuple[int, int], agent: Agent, key: PRNGKeyArray, block: int) -> Array:
-    return agent.noise(jax.random.fold_in(jax.random.split(key, 3)[1], block), shape)
+@jit
+def _act(
+    agent: Packed, observation: Observations, memory: Memory | None, noise: Array
+) -> tuple[Float[Array, "envs size"], Memory | None]:
+    """Each action after its log-probability, since a second result would slow the call."""
+    actions, log_probs, memory = unpacked(agent).act(observation, memory, noise)
+    return jnp.column_stack([log_probs, actions]), memory
 
 
 @partial(jit, static_argnums=0)
@@ -146,8 +165,9 @@ def _initial(spaces: Spaces, algorithm: Algorithm, key: PRNGKeyArray) -> TrainSt
 
 @jit
 def _learn(
-    algorithm: Algorithm, state: TrainState, rollout: Transition, progress: Float[Array, ""]
-) -> tuple[TrainState, Metrics]:
+    algorithm: Packed, packed_state: Packed, rollout: Transition, progress: Float[Array, ""]
+) -> tuple[Packed, Packed]:
+    state = unpacked(packed_state)
     key, _, learn_key = jax.random.split(state.key, 3)
-    learned, metrics = learn(algorithm, state.algorithm, rollout, progress, learn_key)
-    return TrainState(learned, key, None), metrics
+    learned, metrics = learn(unpacked(algorithm), state.algorithm, rollout, progress, learn_key)
+    return packed(TrainState(learned, key, None)), packed(metrics)

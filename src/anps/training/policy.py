@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 import jax
@@ -19,7 +20,7 @@ from anps.errors import UsageError
 from anps.networks.action_values import ActionValues
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory
-from anps.training.compiled import bind, for_single_calls
+from anps.training.compiled import bind, device_for_single_calls
 from anps.training.seeding import Stream, key_for
 
 State = Float[Any, "batch size"] | None
@@ -41,9 +42,9 @@ class Policy:
         self._key = key_for(seed, Stream.SAMPLING)
         self._draws = itertools.count()
         self._reader, self._decode = Reader(spaces), action_decoder(spaces)
-        agent = for_single_calls(jax.device_get(agent))
-        self._act, self._sample = bind(act_with_state, agent), bind(_sample, agent)
-        self._value = bind(value_with_state, agent)
+        on_agent = partial(bind, first=jax.device_get(agent), device=device_for_single_calls())
+        self._act, self._sample = on_agent(act_with_state), on_agent(_sample)
+        self._value = on_agent(value_with_state)
 
     def act(self, obs: Any, deterministic: bool = True, mask: Any = None) -> Any:
         """The most likely action, or a sample. `mask` is true for each option that is allowed."""

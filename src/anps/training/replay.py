@@ -1,8 +1,8 @@
 """Replay: the latest steps, in the host's memory, from which batches are drawn.
 
 A step's position is the number of steps before it, so one environment's steps lie `streams` apart.
-The rings hold a little more than `capacity`, so that a round which is then abandoned overwrites
-nothing that the last finished round's checkpoint needs.
+The rings hold a little more than `capacity`, so that rounds which are then abandoned overwrite
+nothing that the last recorded round's checkpoint needs.
 """
 
 import zlib
@@ -23,6 +23,7 @@ from anps.training.frames import Arrays, Positions, Ring, holder_for
 
 _PIECE_BYTES = 2**25
 _FEWEST_PIECES = 16
+_UNRECORDED_STEPS = 512
 
 
 class Replay:
@@ -34,7 +35,10 @@ class Replay:
         rows = min(capacity // _FEWEST_PIECES, _PIECE_BYTES // bytes_a_step(source)) // streams
         self.piece_steps = max(1, rows) * streams
         """Replay is saved in pieces of this many steps."""
-        spare = self.piece_steps + settings.round_steps + (settings.frame_stack + 1) * streams
+        self.most_rounds = max(1, _UNRECORDED_STEPS // settings.round_steps)
+        """That may be added and then abandoned."""
+        spare = self.most_rounds * settings.round_steps + (settings.frame_stack + 1) * streams
+        spare += self.piece_steps
         self._size = size = -(-(capacity + spare) // streams) * streams
         parts, self._layout = jax.tree.flatten(source.blank())
         self._holders = [holder_for(size, part[0]) for part in parts]

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from anps.algos.protocol import Metrics
 from anps.algos.replayed import Batch, Clock, ReplayAlgorithm
 from anps.envs.protocols import Source
+from anps.maths.products import with_quick_products
 from anps.networks.agent import flatten
 from anps.settings.off_policy import ReplaySettings
-from anps.training.collector import DIVERGED, Collector, Columns, TrainState, has_diverged
+from anps.training.collector import DIVERGED, Collector, Columns, TrainState, has_diverged, one_row
 from anps.training.compiled import jit
+from anps.training.packed import Packed, packed, unpacked
 from anps.training.replay import Replay
 
 # Of the batches in one compiled call.
@@ -25,14 +26,16 @@ _NO_EPISODES = {"episodes": 0, "behaviour_return": np.nan, "behaviour_length": n
 
 
 class ReplayRounds:
-    most_rounds = 1
-
     def __init__(
         self, collector: Collector, algorithm: ReplayAlgorithm, source: Source, replay: Replay
     ) -> None:
         self._collector, self._algorithm, self._replay = collector, algorithm, replay
         self.initial, self.close = collector.initial, collector.close
         self.interrupt_episodes = collector.interrupt_episodes
+        self.most_rounds, self._packed_algorithm = (
+            replay.most_rounds,
+            jax.device_put(packed(algorithm)),
+        )
         settings = algorithm.settings
         most = math.ceil(settings.round_steps / settings.update_every)
         calls = math.ceil(most / max(1, _CALL_BYTES // batch_bytes(source, settings)))
@@ -45,10 +48,10 @@ class ReplayRounds:
         return np.sqrt(np.square(rewards, dtype=float).mean(keepdims=True)).astype(np.float32)
 
     def advance(
-        self, state: TrainState, progress: Float[np.ndarray, " rounds"], steps_done: int
-    ) -> tuple[TrainState, Columns]:
+        self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[Packed, Columns]:
         settings, replay = self._algorithm.settings, self._replay
-        random = np.random.default_rng(np.asarray(state.key))
+        random = np.random.default_rng(np.asarray(_key_of(state)))
         new: Any
         if settings.data:
             picks = random.integers(replay.end, size=_NORMALISER_SAMPLES)
@@ -65,19 +68,14 @@ class ReplayRounds:
         metrics, sums = metrics | {"updates": updates}, []
         for done in range(0, max(1, updates), self._shape[0]):
             batches, count = replay.sample(random, self._shape), min(updates - done, self._shape[0])
-            learned, key, once, summed = _learn(
-                self._algorithm,
-                state.algorithm,
-                state.key,
-                None if done else new,
-                batches,
-                count,
-                clock,
+            state, results = _learn(
+                self._packed_algorithm, state, None if done else new, batches, count, clock
             )
-            state, metrics = TrainState(learned, key, state.envs), metrics | once
+            once, summed = unpacked(results)
+            metrics |= once
             sums.append(summed)
         metrics |= {name: _overall([each[name] for each in sums]) for name in sums[0]}
-        return state, {name: np.asarray(x)[None] for name, x in metrics.items()}
+        return state, one_row(metrics)
 
 
 def batch_bytes(source: Source, settings: ReplaySettings) -> int:
@@ -90,22 +88,27 @@ def _updates_by(steps: int, settings: ReplaySettings) -> int:
     return int(max(0, steps - settings.warmup_steps) / settings.update_every + 1e-6)
 
 
-def _overall(pairs: list[Array]) -> Any:
-    total, count = np.sum([*map(np.asarray, pairs)], axis=0)
+def _overall(pairs: list[np.ndarray]) -> Any:
+    total, count = sum(pairs[1:], pairs[0])
     return total if total.dtype.kind == "i" else total / count if count else np.nan
 
 
 @jit
+def _key_of(state: Packed) -> PRNGKeyArray:
+    return unpacked(state).key
+
+
+@jit
 def _learn(
-    algorithm: ReplayAlgorithm,
-    state: Any,
-    key: PRNGKeyArray,
+    packed_algorithm: Packed,
+    packed_state: Packed,
     new: Any,
     batches: Batch,
     count: Int[Array, ""],
     clock: Clock,
-) -> tuple[Any, PRNGKeyArray, Metrics, dict[str, Array]]:
-    """Gives each of the updates' metrics as its sum and the number of updates that had it."""
+) -> tuple[Packed, Packed]:
+    """With the round's metrics, then each of the updates' as its sum and how many had it."""
+    algorithm, (state, key, envs) = unpacked(packed_algorithm), unpacked(packed_state)
     key, _, learn_key = jax.random.split(key, 3)
     keys = jax.random.split(learn_key, len(batches.reward))
     state, once = algorithm.observe(state, new[0], new[1], clock) if new else (state, {})
@@ -113,7 +116,8 @@ def _learn(
     @jax.jit  # Traced once, for its shapes and for the loop.
     def update(state: Any, index: Array) -> tuple[Any, dict[str, Array]]:
         batch, key = jax.tree.map(lambda x: x[index], (batches, keys))
-        state, metrics = algorithm.learn(state, batch, clock, key)
+        learn = with_quick_products(algorithm.learn, algorithm.settings.precision)
+        state, metrics = learn(state, batch, clock, key)
         return state, {
             name: jnp.where(jnp.isnan(x), 0, jnp.array([x, 1])) for name, x in metrics.items()
         }
@@ -124,4 +128,5 @@ def _learn(
 
     zeros = jax.tree.map(jnp.zeros_like, update.eval_shape(state, jnp.int32(0))[1])
     state, sums = jax.lax.fori_loop(jnp.int32(0), count, add, (state, zeros))
-    return state, key, once | {DIVERGED: has_diverged(algorithm.behaviour(state))}, sums
+    once |= {DIVERGED: has_diverged(algorithm.behaviour(state))}
+    return packed(TrainState(state, key, envs)), packed((once, sums))

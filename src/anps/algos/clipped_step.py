@@ -16,6 +16,7 @@ from anps.envs.observations import Observations
 from anps.envs.protocols import Transition
 from anps.maths.losses import clipped_loss, standardize_advantages
 from anps.maths.products import with_quick_products
+from anps.maths.programs import stored
 from anps.maths.shuffle import permutations
 from anps.networks.agent import Agent, flatten
 from anps.networks.memory import Memory
@@ -79,7 +80,9 @@ def improve(
             has_aux=True,
         )
         gradients, metrics = with_quick_products(gradient, settings.precision)(unravel(weights))
-        direction, optimizer = _optimizer(settings).update(ravel_pytree(gradients)[0], optimizer)
+        # Stored first, since XLA computes what it merges into a concatenation one number at a time.
+        gradients = jnp.concatenate(stored([x.ravel() for x in jax.tree.leaves(gradients)]))
+        direction, optimizer = _optimizer(settings).update(gradients, optimizer)
         return (weights - rate * direction, optimizer), metrics
 
     order = _minibatch_indices(key, len(samples.target), settings)

@@ -16,7 +16,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, PyTree
 
-from anps.maths.programs import bind, interpret
+from anps.maths.programs import bind, interpret, stored
 
 _SHAPE_KEEPING = {
     *("add", "sub", "mul", "div", "rem", "pow", "atan2", "min", "max", "clamp", "select_n"),
@@ -27,8 +27,6 @@ _JOINING = {"concatenate", "stack"}
 _STORED = {*_JOINING, "gather", "dot_general", "reduce_sum", "reduce_or", "reduce_and"}
 _LONGEST_UNROLLED_SUM = 16
 _FEWEST_LANES = 64
-# XLA compiles a loop that touches under 1 KB as one kernel, in which a barrier is an error.
-_SMALLEST_STORED = 1024
 
 
 class _Value(NamedTuple):
@@ -74,7 +72,7 @@ class _Lanes:
         if not any(value.is_batched for value in inputs):
             return [_Value(x, False) for x in bind(step, [value.array for value in inputs])]
         results = self._scan(step, inputs) if name == "scan" else self._batched(step, inputs)
-        return [_Value(_stored(x) if name in _STORED else x) for x in results]
+        return [_Value(stored(x) if name in _STORED else x) for x in results]
 
     def _batched(self, step: Any, inputs: list[_Value]) -> Sequence[Array]:
         name, params, first = step.primitive.name, step.params, inputs[0].array
@@ -120,11 +118,6 @@ class _Lanes:
         carry, rows = changing[:carried], changing[carried:]
         carry, rows = lax.scan(body, carry, rows, step.params["length"], step.params["reverse"])
         return carry + rows
-
-
-def _stored(array: Array) -> Array:
-    is_large = array.size * array.dtype.itemsize >= _SMALLEST_STORED
-    return lax.optimization_barrier(array) if is_large else array
 
 
 def _unstacked(outside: Sequence[Any], inside: Sequence[Any]) -> int:

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import jax
 from jax.extend import core
+from jaxtyping import Array, PyTree
 
 Value = TypeVar("Value")
 
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call"}
+# XLA compiles a loop that touches under 1 KB as one kernel, in which a barrier is an error.
+_SMALLEST_STORED = 1024
 
 
 def interpret(
@@ -32,6 +36,18 @@ def interpret(
             results = apply(step, read(step.invars))
         known.update(zip(step.outvars, results, strict=True))
     return read(jaxpr.outvars)
+
+
+def stored(arrays: PyTree) -> PyTree:
+    """Written to memory as they are, and not merged into the operations around them."""
+    size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(arrays))
+    is_small = not jax.export.is_symbolic_dim(size) and size < _SMALLEST_STORED
+    return arrays if is_small else jax.lax.optimization_barrier(arrays)
+
+
+def stored_by_rows(matrix: Array) -> Array:
+    """Stored flat, so that XLA can't transpose it by its choice of layout."""
+    return stored(matrix.ravel()).reshape(matrix.shape)
 
 
 def bind(step: Any, arrays: Sequence[Any], **changes: Any) -> Sequence[Any]:

@@ -18,6 +18,7 @@ Images = Real[Array, "height width channels batch"]
 Filters = Float[Array, "outputs side side channels"]
 Features = Float[Array, "rows columns outputs batch"]
 
+_SMALL_BATCH = 16
 _IN_BOUNDS: dict[str, Any] = {"allow_negative_indices": False}
 
 
@@ -32,14 +33,19 @@ def output_side(side: int, kernel: int, stride: int) -> int:
 
 
 def by_xla(images: Images, filters: Filters, stride: int) -> Features:
-    layout = ("HWCN", "OHWI", "HWCN")
-    return lax.conv_general_dilated(
-        images.astype(filters.dtype), filters, (stride, stride), "VALID", dimension_numbers=layout
-    )
+    batch, layout = jnp.moveaxis(images, -1, 0).astype(filters.dtype), ("NHWC", "OHWI", "NHWC")
+    strides = (stride, stride)
+    features = lax.conv_general_dilated(batch, filters, strides, "VALID", dimension_numbers=layout)
+    return jnp.moveaxis(features, 0, -1)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def by_windows(images: Images, filters: Filters, stride: int) -> Features:
+    """With no gradient to take, a small batch still goes to XLA: its windows are too narrow."""
+    return (by_xla if images.shape[-1] <= _SMALL_BATCH else _slide)(images, filters, stride)
+
+
+def _slide(images: Images, filters: Filters, stride: int) -> Features:
     corners, matrix = _corners(images, filters, stride), filters.reshape(len(filters), -1)
     pixels = lax.map(lambda at: matrix @ _window(images, filters, at), corners.reshape(-1, 2))
     return pixels.reshape(*corners.shape[:2], *pixels.shape[1:])
@@ -48,7 +54,7 @@ def by_windows(images: Images, filters: Filters, stride: int) -> Features:
 def _forward(images: Any, filters: Any, stride: int) -> tuple[Features, tuple[Any, ...]]:
     # The first layer's input needs no gradient, which would cost as much as its filters'.
     blank = jnp.zeros_like(images.value) if images.perturbed else None
-    return by_windows(images.value, filters.value, stride), (images.value, filters.value, blank)
+    return _slide(images.value, filters.value, stride), (images.value, filters.value, blank)
 
 
 def _backward(stride: int, saved: tuple[Any, ...], slopes: Features) -> tuple[Any, Filters]:

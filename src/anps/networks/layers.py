@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Real
 
+from anps.maths.programs import stored_by_rows
 from anps.networks.convolution import Features, Filters, Images, convolve
 
 _HIDDEN_GAIN = math.sqrt(2)
@@ -24,6 +25,11 @@ class Dense(eqx.Module):
     def __call__(self, x: Real[Array, "batch ..."]) -> Float[Array, "batch outputs"]:
         rows = x.reshape(x.shape[0], -1).astype(jnp.float32)
         return jnp.einsum("bi,oi->bo", rows, _suited_to(x, self.weight)) + self.bias
+
+    def of_columns(self, x: Float[Array, "inputs batch"]) -> Float[Array, "batch outputs"]:
+        """For a convolution's many features, which would take long to transpose."""
+        # Or XLA would merge the transposition into a product, at a third of the speed.
+        return stored_by_rows(stored_by_rows(self.weight @ x).T) + self.bias
 
 
 class ValueLayer(Dense):

@@ -52,20 +52,21 @@ class Torso(eqx.Module):
         self.layers = [Dense(*pair, next(keys)) for pair in widths]
 
     def __call__(self, inputs: Inputs) -> Float[Array, "batch features"]:
-        rows = [*map(self._as_rows, inputs, self.convolutions)]
-        x = rows[0] if len(rows) == 1 else jnp.hstack([*map(as_floats, rows)])
-        for layer in self.layers:
+        first, *others = self.layers
+        if any(self.convolutions):
+            x = first.of_columns(_joined([*map(self._as_columns, inputs, self.convolutions)], 0))
+        else:
+            x = first(_joined([x.reshape(x.shape[0], -1) for x in inputs], 1))
+        x = self._activate(x, axis=-1)
+        for layer in others:
             x = self._activate(layer(x), axis=-1)
         return x
 
-    def _as_rows(self, x: Array, convolutions: list[Convolution]) -> Real[Array, "batch size"]:
-        if not convolutions:
-            return x.reshape(x.shape[0], -1)
+    def _as_columns(self, x: Array, convolutions: list[Convolution]) -> Real[Array, "size batch"]:
         x = jnp.moveaxis(x, 0, -1)
         for convolution in convolutions:
             x = self._activate(convolution(x), axis=2)
-        # Or XLA would merge the transposition into the next product, at a third of the speed.
-        return jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
+        return x.reshape(-1, x.shape[-1])
 
     def _activate(self, x: Float[Array, "*shape"], axis: int) -> Float[Array, "*shape"]:
         if self.layer_norm:
@@ -111,6 +112,10 @@ class OwnTorso(eqx.Module):
 
     def _named(self, parts: Sequence[Any]) -> Any:
         return parts[0] if self.names is None else dict(zip(self.names, parts, strict=True))
+
+
+def _joined(parts: list[Array], axis: int) -> Array:
+    return parts[0] if len(parts) == 1 else jnp.concatenate([*map(as_floats, parts)], axis)
 
 
 def torso_for(

@@ -66,7 +66,7 @@ def _simulator(source: Source, count: int) -> float:
 
 
 def _products(work: Work, source: Source) -> float:
-    """Multiplications for each step. A gradient costs two passes more, less the first layer's one."""
+    """Multiplications a step. A gradient costs two more passes, but only one of the first layer."""
     spaces = source.spaces
     shape, actions = spaces.observation.shape, spaces.reals or sum(spaces.choices)
 

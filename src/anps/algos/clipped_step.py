@@ -16,7 +16,7 @@ from anps.envs.observations import Observations
 from anps.envs.protocols import Transition
 from anps.maths.losses import clipped_loss, standardize_advantages
 from anps.maths.products import with_quick_products
-from anps.maths.programs import stored
+from anps.maths.programs import as_vector, stored
 from anps.maths.shuffle import permutations
 from anps.networks.agent import Agent, flatten
 from anps.networks.memory import Memory
@@ -68,22 +68,21 @@ def improve(
     )
     samples = _sequences(samples, settings) if agent.is_recurrent else flatten(samples)
     rate = jnp.float32(settings.rate_at(progress))
-    weights, unravel = ravel_pytree(agent.network)
+    weights, unravel = as_vector(agent.network), ravel_pytree(agent.network)[1]
 
     def descend(
         carry: tuple[Weights, optax.OptState], indices: Int[Array, " batch"]
     ) -> tuple[tuple[Weights, optax.OptState], Metrics]:
         weights, optimizer = carry
         minibatch = jax.tree.map(lambda x: x.at[indices].get(mode="promise_in_bounds"), samples)
+        minibatch = samples if settings.minibatches == 1 else minibatch  # Order can't matter then.
         gradient = jax.grad(
             lambda network: _loss(replace(agent, network=network), minibatch, settings, objective),
             has_aux=True,
         )
         gradients, metrics = with_quick_products(gradient, settings.precision)(unravel(weights))
-        # Stored first, since XLA computes what it merges into a concatenation one number at a time.
-        gradients = jnp.concatenate(stored([x.ravel() for x in jax.tree.leaves(gradients)]))
-        direction, optimizer = _optimizer(settings).update(gradients, optimizer)
-        return (weights - rate * direction, optimizer), metrics
+        direction, optimizer = _optimizer(settings).update(as_vector(gradients), optimizer)
+        return (stored(weights - rate * direction), optimizer), metrics
 
     order = _minibatch_indices(key, len(samples.target), settings)
     (weights, optimizer), metrics = jax.lax.scan(descend, (weights, learner.optimizer), order)

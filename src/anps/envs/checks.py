@@ -9,6 +9,8 @@ from jaxtyping import Shaped
 from anps.errors import RunError, UsageError, describe
 
 _MOST_ENVS = 10_000
+# Made once, since these are checked at every step.
+_NUMBERS, _SEQUENCES = (float, int, np.generic), (tuple, list)
 
 
 class EnvFault(Exception):
@@ -55,7 +57,7 @@ def shaped(value: Any, shape: tuple[int, ...], field: str) -> Any:
 
 def scalar(value: Any, field: str) -> Any:
     """One number, which environments often wrap in an array."""
-    if isinstance(value, float | int | np.generic):
+    if isinstance(value, _NUMBERS):
         return value
     if isinstance(value, SupportsFloat) and not hasattr(value, "shape"):
         return float(value)
@@ -66,7 +68,7 @@ def scalar(value: Any, field: str) -> Any:
 
 
 def unpack(result: Any, call: str, fields: tuple[str, ...]) -> tuple[Any, ...]:
-    if not isinstance(result, tuple | list) or len(result) != len(fields):
+    if not isinstance(result, _SEQUENCES) or len(result) != len(fields):
         raise EnvFault(f"must return ({', '.join(fields)}) from {call}(), as Gymnasium specifies")
     return tuple(result)
 

@@ -4,6 +4,7 @@ Gymnasium's own vector environment spends longer merging `info` than CartPole ta
 """
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from anps.envs.spaces import MASK_KEY, Spaces
 from anps.errors import describe
 
 _STEP_FIELDS = ("observation", "reward", "terminated", "truncated", "info")
+_WHOLE = int | np.integer
 
 
 class SerialEnvs:
@@ -40,23 +42,25 @@ class SerialEnvs:
     def step(self, actions: Any) -> Step:
         reached, rewards = self._reader.empty(self.num_envs), np.empty(self.num_envs)
         terminations, truncations = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
-        ended, lives = [], None
+        ended, lives, is_finite = [], None, True
         for index, env in enumerate(self._envs):
             observation, reward, terminated, truncated, info = checks.unpack(
                 env.step(one_of(actions, index)), "step", _STEP_FIELDS
             )
             self._reader.write(reached, index, observation)
-            rewards[index] = checks.scalar(reward, "reward")
-            if isinstance(info, dict) and isinstance(info.get("lives"), int | np.integer):
+            rewards[index] = reward = checks.scalar(reward, "reward")
+            is_finite &= math.isfinite(reward)
+            if isinstance(info, dict) and isinstance(info.get("lives"), _WHOLE):
                 lives = np.full(self.num_envs, np.nan) if lives is None else lives
                 lives[index] = info["lives"]
             if terminated or truncated:
                 terminations[index], truncations[index] = bool(terminated), bool(truncated)
                 ended.append(index)
             # A value at a time limit counts only the actions that were allowed there.
-            if not terminated and (self._spaces.mask_source or info):
+            if not terminated and (self._spaces.mask_source or (info and self._spaces.choices)):
                 self._read_mask(index, info)
-        checks.check_finite(rewards, "reward")
+        if not is_finite:
+            checks.check_finite(rewards, "reward")
         self._reader.check_values(reached)
 
         shown, last_masks = reached, reached_masks(self._masks, reached, self._spaces)

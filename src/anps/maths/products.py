@@ -54,7 +54,11 @@ def _run(program: Any, may_round: bool, *arrays: Array) -> list[Array]:
             transposed[id(step.outvars[0])] = partial(_product, right, left, other, one, may_round)
             return [_product(left, right, one, other, may_round)]
         # Gradients often transpose a product, when it could have been made that way round.
-        if name == "transpose" and id(step.invars[0]) in transposed and step.params["permutation"][0]:
+        if (
+            name == "transpose"
+            and id(step.invars[0]) in transposed
+            and step.params["permutation"][0]
+        ):
             return [transposed[id(step.invars[0])]()]
         return bind(step, inputs)
 
@@ -68,7 +72,9 @@ def _is_plain(step: Any) -> bool:
     return kinds == {(2, "float32")} and len(summed[0]) == 1 and not shared[0] and is_default
 
 
-def _product(left: Matrix, right: Matrix, left_axis: int, right_axis: int, may_round: bool) -> Matrix:
+def _product(
+    left: Matrix, right: Matrix, left_axis: int, right_axis: int, may_round: bool
+) -> Matrix:
     sides = (*left.shape, right.shape[1 - right_axis])
     # XLA's fast library takes no transposed left operand, which every weight's gradient has.
     if left_axis == 0 and min(sides) >= _NARROWEST_TURNED:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax.extend import core
 from jaxtyping import Array, PyTree
 
@@ -48,6 +49,11 @@ def stored(arrays: PyTree) -> PyTree:
 def stored_by_rows(matrix: Array) -> Array:
     """Stored flat, so that XLA can't transpose it by its choice of layout."""
     return stored(matrix.ravel()).reshape(matrix.shape)
+
+
+def as_vector(arrays: PyTree) -> Array:
+    """Stored first, since XLA computes what it merges into a concatenation one number at a time."""
+    return jnp.concatenate(stored([x.ravel() for x in jax.tree.leaves(arrays)]))
 
 
 def bind(step: Any, arrays: Sequence[Any], **changes: Any) -> Sequence[Any]:

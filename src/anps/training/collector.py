@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple, Protocol
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from anps.algos.protocol import Algorithm, Metrics
 from anps.envs.protocols import Transition
+from anps.maths.programs import as_vector
 from anps.maths.statistics import episode_sums
 from anps.networks.agent import Agent
 from anps.training.packed import Packed
@@ -93,4 +93,4 @@ def joined(tables: list[Columns]) -> Columns:
 
 
 def has_diverged(agent: Agent) -> Bool[Array, ""]:
-    return ~jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(agent)])).all()
+    return ~jnp.isfinite(as_vector(agent)).all()

@@ -16,10 +16,16 @@ from anps.training.packed import packed, unpacked
 # Set for each function rather than globally, so the importing program is left as it was.
 _OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
-    # This pass would remove the barriers that `vmap_in_lanes` sets, before fusion has met them.
+    # This pass would remove the barriers that `stored` sets, before fusion has met them.
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
-jit = partial(jax.jit, compiler_options=_OPTIONS)
+jit_wide = partial(jax.jit, compiler_options=_OPTIONS)
+"""For code with independent networks that are large enough to be worth a core each."""
+# This schedule leaves XLA less to hand to other threads, which costs more than a small step takes.
+_IN_TURN = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+jit = partial(jax.jit, compiler_options=_OPTIONS | _IN_TURN)
+jit_once = partial(jax.jit, compiler_options=_OPTIONS | {"xla_backend_optimization_level": 0})
+"""For code that takes longer to optimise than to run."""
 
 
 def make_room(share: float = 0.6) -> None:

@@ -17,7 +17,7 @@ from anps.envs.protocols import DeviceEnv, Transition
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory, forgetting
 from anps.training.collector import MOST_ROUNDS, Columns, OpenEpisodes, TrainState, learn
-from anps.training.compiled import jit
+from anps.training.compiled import jit, jit_once
 from anps.training.packed import Packed, packed, unpacked
 
 # Short enough for Ctrl-C and the display to feel immediate, long enough to hide Python's overhead.
@@ -107,7 +107,7 @@ def start_envs(env: DeviceEnv, agent: Agent, count: int, key: PRNGKeyArray) -> E
     )
 
 
-@partial(jit, static_argnums=0)
+@partial(jit_once, static_argnums=0)
 def _initial(env: DeviceEnv, algorithm: Algorithm, key: PRNGKeyArray) -> TrainState:
     key, init_key, env_key = jax.random.split(key, 3)
     state = algorithm.init(env.spaces, init_key)

@@ -15,12 +15,12 @@ from anps.algos.protocol import Algorithm
 from anps.envs.actions import action_decoder
 from anps.envs.checks import fault_at
 from anps.envs.observations import Observations
-from anps.envs.protocols import HostEnv, Step, Transition
+from anps.envs.protocols import HostEnv, Transition
 from anps.envs.spaces import Spaces
 from anps.errors import UsageError
 from anps.networks.memory import Memory, forgetting
 from anps.training.collector import MOST_ROUNDS, Columns, OpenEpisodes, TrainState, learn, one_row
-from anps.training.compiled import jit
+from anps.training.compiled import jit, jit_once
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.seeding import seeds_from
 
@@ -68,11 +68,13 @@ class HostCollector:
 
     def _play(
         self, state: Packed, steps_done: int
-    ) -> tuple[Transition, Bool[np.ndarray, "time envs"], tuple[Any, ...]]:
+    ) -> tuple[Transition, Bool[np.ndarray, "time envs"], list[Any]]:
         """Step until every environment has made a rollout's worth of real transitions."""
         env, steps = self._env, self._algorithm.settings.rollout_steps
         agent, noises = self._agent_and_noises(state)
-        met, made, skipped, most_skipped = [], list[Step](), 0, 0
+        # One flat list, since a tuple kept for each step would keep the garbage collector busy.
+        record: list[Any] = []
+        played = skipped = most_skipped = 0
         try:
             if self._situation is None:
                 seen = env.reset(seeds_from(unpacked(state).key, env.num_envs))
@@ -83,28 +85,26 @@ class HostCollector:
                 # A copy, because keeping thousands of JAX buffers alive triples the call's cost.
                 choices = np.array(choices)
                 step = env.step(self._decode(choices[:, 1:]))
-                met.append((observation, memory, choices))
-                made.append(step)
-                observation = step.observation
+                record += (observation, memory, choices, *step)
+                observation, played = step.observation, played + 1
                 if remembered:
                     memory = forgetting(jax.tree.map(np.array, remembered), step.starts_episode)
                 if step.filler is not None:
                     skipped = skipped + step.filler
                     most_skipped = np.max(skipped)
-                if len(made) - most_skipped == steps:
+                if played - most_skipped == steps:
                     break
         except Exception as error:
-            step_number = steps_done + (len(made) + 1) * env.num_envs
+            step_number = steps_done + (played + 1) * env.num_envs
             raise fault_at(f"At step {step_number:,}", error) from error
         self._situation = observation, memory
 
-        seen, memories, choices = map(_stacked, zip(*met, strict=True))
-        *outcomes, _, fillers, lives = zip(*made, strict=True)
+        width = len(record) // played
+        *columns, _, fillers, lives = (record[at::width] for at in range(width))
+        seen, memories, choices, *outcomes = map(_stacked, columns)
         is_index = isinstance(self._spaces.action, Discrete)
         actions = choices[..., 1].astype(np.int32) if is_index else choices[..., 1:]
-        taken = Transition._make(
-            (seen, actions, choices[..., 0], *map(_stacked, outcomes), memories)
-        )
+        taken = Transition._make((seen, actions, choices[..., 0], *outcomes, memories))
         is_real = np.ones(taken.reward.shape, bool) if fillers[0] is None else ~np.array(fillers)
         return taken, is_real, lives
 
@@ -115,7 +115,7 @@ class HostCollector:
         later = (row for _, noise in blocks for row in np.asarray(noise))
         return agent, itertools.chain(np.asarray(first), later)
 
-    def _with_life_losses(self, taken: Transition, lives: tuple[Any, ...]) -> Transition:
+    def _with_life_losses(self, taken: Transition, lives: list[Any]) -> Transition:
         if all(each is None for each in lives):
             raise UsageError('end_on_life_loss needs an environment that gives info["lives"].')
         unknown = np.full(self._env.num_envs, np.nan)
@@ -126,7 +126,7 @@ class HostCollector:
         return taken._replace(terminated=taken.terminated | (counts < before[:-1]))
 
 
-def _stacked(steps: tuple[Any, ...]) -> Any:
+def _stacked(steps: list[Any]) -> Any:
     if isinstance(steps[0], tuple):
         return jax.tree.map(lambda *parts: np.array(parts), *steps)
     return None if steps[0] is None else np.array(steps)
@@ -157,7 +157,7 @@ def _act(
     return jnp.column_stack([log_probs, actions]), memory
 
 
-@partial(jit, static_argnums=0)
+@partial(jit_once, static_argnums=0)
 def _initial(spaces: Spaces, algorithm: Algorithm, key: PRNGKeyArray) -> TrainState:
     key, init_key = jax.random.split(key)
     return TrainState(algorithm.init(spaces, init_key), key, None)

@@ -48,7 +48,7 @@ def packed(tree: PyTree) -> Packed:
     places, sizes = [], dict[Any, int]()
     for number, leaf in enumerate(leaves):
         form = jax.typeof(leaf)
-        is_bundled = form.size <= _LARGEST_BUNDLED and form.dtype.kind in "biuf"
+        is_bundled = form.size <= _LARGEST_BUNDLED and isinstance(form.dtype, np.dtype)
         name = form.dtype if is_bundled else number
         groups.setdefault(name, []).append(
             library.asarray(leaf, form.dtype).ravel() if is_bundled else leaf

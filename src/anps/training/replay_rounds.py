@@ -15,7 +15,7 @@ from anps.maths.products import with_quick_products
 from anps.networks.agent import flatten
 from anps.settings.off_policy import ReplaySettings
 from anps.training.collector import DIVERGED, Collector, Columns, TrainState, has_diverged, one_row
-from anps.training.compiled import jit
+from anps.training.compiled import jit, jit_wide
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.replay import Replay
 
@@ -98,7 +98,7 @@ def _key_of(state: Packed) -> PRNGKeyArray:
     return unpacked(state).key
 
 
-@jit
+@jit_wide
 def _learn(
     packed_algorithm: Packed,
     packed_state: Packed,

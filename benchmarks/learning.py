@@ -53,7 +53,8 @@ def main() -> None:
 
 
 def trained(task: Task, algo: str, **settings: Any) -> anps.RunGroup:
-    folder = RUNS / task.env.replace("/", "-") / (algo + "-offline" * ("data" in settings))
+    kind = "-offline" if "data" in settings else "".join(f"-{x}" for x in settings.values())
+    folder = RUNS / task.env.replace("/", "-") / (algo + kind)
     if (folder / "config.toml").exists():
         return anps.resume(folder)
     return anps.train(task.env, algo, steps=task.steps, seeds=task.seeds, out=folder, **settings)

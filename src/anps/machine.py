@@ -11,6 +11,6 @@ def usable_cores() -> list[int]:
 
 def multiplies_bfloat16() -> bool:
     """Whether the processor has the instruction. Without it, bfloat16 would only be slower."""
-    from numpy._core._multiarray_umath import __cpu_features__
+    from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
     return bool(__cpu_features__.get("AVX512BF16"))

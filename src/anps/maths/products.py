@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PyTree
 
@@ -19,7 +20,7 @@ _NARROWEST_TURNED, _NARROWEST_ROUNDED, _FEWEST_ROUNDED = 2, 16, 2**19
 _SLOW_SHAPE = (256, 256, 256)
 _BODIES = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches"}
 
-Matrix = Float[Array, "_ _"]
+Matrix = Float[Array | np.ndarray, "_ _"]
 
 
 def with_quick_products(function: Callable[..., PyTree], precision: str) -> Callable[..., PyTree]:
@@ -39,13 +40,13 @@ def with_quick_products(function: Callable[..., PyTree], precision: str) -> Call
     return quick
 
 
-def _run(program: Any, may_round: bool, *arrays: Array) -> list[Array]:
+def _run(program: Any, may_round: bool, *arrays: Any) -> list[Any]:
     transposed: dict[int, Callable[[], Matrix]] = {}
 
     def retraced(body: Any) -> Any:
         return jax.make_jaxpr(partial(_run, body, may_round))(*body.in_avals)
 
-    def apply(step: Any, inputs: list[Array]) -> Sequence[Array]:
+    def apply(step: Any, inputs: list[Any]) -> Sequence[Any]:
         name = step.primitive.name
         if body := _BODIES.get(name):
             return bind(step, inputs, **{body: jax.tree.map(retraced, step.params[body])})
@@ -54,11 +55,7 @@ def _run(program: Any, may_round: bool, *arrays: Array) -> list[Array]:
             transposed[id(step.outvars[0])] = partial(_product, right, left, other, one, may_round)
             return [_product(left, right, one, other, may_round)]
         # Gradients often transpose a product, when it could have been made that way round.
-        if (
-            name == "transpose"
-            and id(step.invars[0]) in transposed
-            and step.params["permutation"][0]
-        ):
+        if step.params.get("permutation") == (1, 0) and id(step.invars[0]) in transposed:
             return [transposed[id(step.invars[0])]()]
         return bind(step, inputs)
 

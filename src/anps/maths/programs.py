@@ -46,7 +46,7 @@ def stored(arrays: PyTree) -> PyTree:
     return arrays if is_small else jax.lax.optimization_barrier(arrays)
 
 
-def stored_by_rows(matrix: Array) -> Array:
+def stored_by_rows(matrix: Any) -> Any:
     """Stored flat, so that XLA can't transpose it by its choice of layout."""
     return stored(matrix.ravel()).reshape(matrix.shape)
 

@@ -1,0 +1,44 @@
+"""Check, on many seeds, that bfloat16 products lose nothing where they are the default."""
+
+import argparse
+from statistics import fmean
+
+from learning import Task, seed_returns
+from scipy import stats
+from tables import markdown, publish_rows
+
+import anps
+
+TASKS = [
+    ("ppo", Task("gymnax/Breakout-MinAtar", 1_000_000, 16, "")),
+    ("ppo", Task("gymnax/SpaceInvaders-MinAtar", 1_000_000, 16, "")),
+    ("dqn", Task("gymnax/Breakout-MinAtar", 200_000, 8, "")),
+    ("sac", Task("Pendulum-v1", 5000, 12, "")),
+    ("td3", Task("Pendulum-v1", 8000, 12, "")),
+    ("sac", Task("InvertedDoublePendulum-v5", 12_000, 8, "")),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
+    arguments = parser.parse_args()
+    anps.configure()
+    for algo, task in TASKS:
+        full, half = (seed_returns(task, algo, precision=each) for each in ("float32", "bfloat16"))
+        low, high = stats.ttest_ind(half, full, equal_var=False).confidence_interval()
+        row = {
+            "Work": f"`{algo}`, {task.env}, {task.steps:,} steps",
+            "Seeds": str(task.seeds),
+            "float32": f"{fmean(full):.1f}",
+            "bfloat16": f"{fmean(half):.1f}",
+            "Difference": f"{fmean(half) - fmean(full):+.1f} ({low:+.1f} to {high:+.1f})",
+        }
+        row |= {name: row[name].replace("-", "−") for name in ("float32", "bfloat16", "Difference")}
+        print(markdown([row]), flush=True)
+        if arguments.publish:
+            publish_rows("precision", [row])
+
+
+if __name__ == "__main__":
+    main()

@@ -43,6 +43,8 @@ _ZOO_CARTPOLE |= {"gae_lambda": 0.8, "learning_rate": 1e-3, "clip_range": 0.2}
 _ZOO_CARTPOLE |= {"falling": ["learning_rate", "clip_range"]}
 _REJAX_SAC = {"activation": "swish", "learning_rate": 0.01, "polyak": 0.98, "buffer_size": 10_000}
 _REJAX_SAC |= {"fill_buffer": 256, "normalize_observations": True}
+# anps has the better of its defaults and one or two other tries, on seeds from 100.
+_SMALL_SAC = {"hidden": [64, 64], "learning_rate": 0.01, "warmup_steps": 256, "tau": 0.02}
 _BREAKOUT = "gymnax/Breakout-MinAtar"
 
 RACES = {
@@ -58,7 +60,7 @@ RACES = {
     ),
     "Pendulum": Race(
         -200,
-        _job("anps", "sac", "Pendulum-v1", 20_000, 512),
+        _job("anps", "sac", "Pendulum-v1", 20_000, 512, **_SMALL_SAC),
         [
             _job("sbx", "sac", "Pendulum-v1", 20_000, 512, learning_rate=1e-3),
             _job("rejax", "sac", "Pendulum-v1", 10_000, 512, **_REJAX_SAC),
@@ -71,7 +73,7 @@ RACES = {
     ),
     "MinAtar Breakout": Race(
         30,
-        _job("anps", "ppo", _BREAKOUT, 10_000_000, 131_072),
+        _job("anps", "ppo", _BREAKOUT, 10_000_000, 131_072, learning_rate=5e-3, gamma=0.995),
         [
             _rejax_ppo(
                 _BREAKOUT,

@@ -8,6 +8,7 @@ from scipy import stats
 from tables import markdown, publish_rows
 
 import anps
+from anps.machine import multiplies_bfloat16
 
 TASKS = [
     ("ppo", Task("gymnax/Breakout-MinAtar", 1_000_000, 16, "")),
@@ -23,6 +24,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
     arguments = parser.parse_args()
+    if not multiplies_bfloat16():
+        raise SystemExit("This CPU has no bfloat16, so there is nothing to compare.")
     anps.configure()
     for algo, task in TASKS:
         full, half = (seed_returns(task, algo, precision=each) for each in ("float32", "bfloat16"))

@@ -14,6 +14,8 @@ from peers import LIBRARIES
 from tables import markdown, publish_rows
 from workloads import WORKLOADS, Work
 
+from anps.runs.plan import plan_new
+
 Results = dict[str, list[Measurement]]
 """Each library's runs. The first had a cold compilation cache."""
 
@@ -51,7 +53,7 @@ def _race(work: Work, repeats: int) -> Results:
             print(work.title, library, cores, result, file=sys.stderr)
             return result
 
-        ours = ["anps", "sv-ppo"] if work.algo == "ppo" else ["anps"]
+        ours = ["anps", "anps sv-ppo"] if work.algo == "ppo" else ["anps"]
         results = {library: [run(library, CORES, 0)] for library in ours}
         cores = dict.fromkeys(ours, CORES)
         for peer in work.peers:
@@ -63,6 +65,8 @@ def _race(work: Work, repeats: int) -> Results:
         for seed in range(1, repeats + 1):
             for library in going_on:
                 results[library].append(run(library, cores[library], seed))
+        if plan_new(work.env, None, {"algo": work.algo}).config.algorithm.precision != "float32":
+            results["anps float32"] = [run("anps float32", CORES, 0)]
     return results
 
 
@@ -74,7 +78,7 @@ def _ratio_row(work: Work, results: Results) -> dict[str, str]:
     speed = {name: _speed(runs) for name, runs in results.items()}
     peer = max(work.peers, key=speed.__getitem__)
     ratio, (simulator, products) = speed["anps"] / speed[peer], floor_of(work)
-    has_sv = "sv-ppo" in speed
+    has_sv = "anps sv-ppo" in speed
     return {
         "Work": work.title,
         "Fastest peer": LIBRARIES[peer].title,
@@ -82,7 +86,7 @@ def _ratio_row(work: Work, results: Results) -> dict[str, str]:
         "Measured": f"{ratio:.2f}×" + ", a miss" * (ratio < work.target),
         "Floor, µs a step": f"{1e6 * simulator:.3g} + {1e6 * products:.3g}",
         "At the floor": f"{1 / (simulator + products) / speed[peer]:.1f}×",
-        "sv-ppo's extra time": f"{speed['anps'] / speed['sv-ppo'] - 1:+.0%}" if has_sv else "",
+        "sv-ppo's extra time": f"{speed['anps'] / speed['anps sv-ppo'] - 1:+.0%}" if has_sv else "",
     }
 
 
@@ -91,7 +95,7 @@ def _detail_row(work: Work, library: str, runs: list[Measurement]) -> dict[str, 
     spread = f" ({min(speeds):.4g}–{max(speeds):.4g})" if runs[1:] else ""
     return {
         "Work": work.title,
-        "Library": LIBRARIES[library].title if library in LIBRARIES else f"anps {library}",
+        "Library": LIBRARIES[library].title if library in LIBRARIES else library,
         "Steady, k steps/s": f"{median(speeds):.4g}{spread}",
         "Cold, s": f"{runs[0].process_seconds:.1f}",
         "Warm, s": f"{median(run.process_seconds for run in runs[1:]):.1f}" if runs[1:] else "",

@@ -126,7 +126,7 @@ def _row(name: str, race: Race, seeds: range) -> dict[str, str]:
 
 
 def _times(job: Job, seconds: list[float], most: float) -> str:
-    each = (f"{x:.1f}" if math.isfinite(x) else f"over {most:.0f}" for x in sorted(seconds))
+    each = (f"{x:.1f}" if math.isfinite(x) else f"not within {most:.0f}" for x in sorted(seconds))
     return f"{LIBRARIES[job.library].title} {job.algo}: {', '.join(each)}"
 
 

@@ -1,4 +1,4 @@
-"""The work that every library is given: equal environment, network, batches, updates and steps."""
+"""The work that every library is given: the same task, network, batches, updates and steps."""
 
 from dataclasses import dataclass, replace
 

@@ -1,5 +1,6 @@
 """What makes training quick must leave its results alone. Timings are in benchmarks/."""
 
+import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +12,8 @@ import anps
 from anps.machine import multiplies_bfloat16
 from anps.maths import products
 from anps.maths.products import with_quick_products
+from anps.runs.checkpoint import load_tally
+from anps.runs.store import Folder
 from anps.training import driver
 from anps.training.compiled import jit
 from anps.training.packed import packed, unpacked
@@ -96,12 +99,33 @@ def test_packing_keeps_every_leaf_inside_and_outside_compiled_code():
 @pytest.mark.parametrize("algo", ["a2c", "dqn"])
 def test_recording_rounds_together_changes_nothing(algo, monkeypatch):
     def train(seconds):
-        monkeypatch.setattr(driver, "_LEAST_CHUNK_SECONDS", seconds)
+        monkeypatch.setattr(driver, "_CHUNK_SECONDS", seconds)
         reports = []
         settings = {"num_envs": 2, "rollout_steps": 4, "hidden": SMALL["hidden"], "eval_every": 160}
         run = anps.train(Coins, algo, steps=320, callback=reports.append, **settings)
         return len(reports), run.metrics
 
     (apart, expected), (together, metrics) = train(0), train(1000)
-    assert (apart, together) == (40, 2)
+    assert (apart, together) == (40, 4)
     np.testing.assert_equal(metrics, expected)
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_a_failure_among_tiny_rounds_keeps_those_before_it_and_outranks_stop(
+    error, monkeypatch, tmp_path
+):
+    class Failing(gymnasium.Wrapper):
+        steps = 0
+
+        def step(self, action):
+            self.steps += 1
+            if self.steps == 83:
+                raise error
+            return super().step(action)
+
+    monkeypatch.setattr(driver, "_CHUNK_SECONDS", 1000)
+    settings = {"num_envs": 1, "rollout_steps": 4, "hidden": [4], "callback": lambda _: anps.STOP}
+    with pytest.raises(anps.RunError if error is ValueError else error):
+        anps.train(lambda: Failing(Coins()), "a2c", out=tmp_path, **settings)
+    assert load_tally(Folder(tmp_path)).steps == 80
+    assert len((tmp_path / "metrics.csv").read_text().splitlines()) == 1 + 20

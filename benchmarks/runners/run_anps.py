@@ -18,7 +18,7 @@ def mark(progress: anps.Progress) -> object:
     latest[progress.seed] = progress
     if progress.evaluated:
         return anps.STOP if job["goal"] and progress.eval_return >= job["goal"] else None
-    # Only here, since a seed's last report comes after its evaluation, which is not training.
+    # Not after the last evaluation, which is not training. Those of earlier seeds do count.
     marks.append((time.perf_counter(), sum(each.steps for each in latest.values())))
     return None
 

@@ -37,9 +37,23 @@ class Critic(rejax.networks.MLP):
         return linen.Dense(1)(SmallCNN(hidden, self.activation)(images))[:, 0]
 
 
+def most_likely(actor: linen.Module, observations: jax.Array) -> jax.Array:
+    action = actor._action_dist(observations).mode()
+    return actor.action_scale * jax.numpy.tanh(action) if job["algo"] == "sac" else action
+
+
 def score(state: object, key: jax.Array) -> jax.Array:
+    """A goal is judged on the most likely actions, as the other libraries judge it."""
+
+    def greedy(observation: jax.Array, _: jax.Array) -> jax.Array:
+        if algorithm.normalize_observations:
+            observation = algorithm.normalize_obs(state.obs_rms_state, observation)
+        weights = state.actor_ts.params
+        return algorithm.actor.apply(weights, observation[None], method=most_likely).squeeze()
+
     env, params = algorithm.env, algorithm.env_params
-    return evaluate(algorithm.make_act(state), key, env, params, 10, params.max_steps_in_episode)[1]
+    act = greedy if job["goal"] else algorithm.make_act(state)
+    return evaluate(act, key, env, params, 10, params.max_steps_in_episode)[1]
 
 
 def report(mean: float, steps_per_second: float = math.nan) -> None:

@@ -89,6 +89,9 @@ def _product(
 
 
 def _rounded(matrix: Matrix) -> Matrix:
-    """On the bits, since XLA's own conversion takes as long as the product would save."""
+    """On the bits, since XLA's own conversion takes as long as the product would save.
+
+    Ties go away from zero.
+    """
     upper_half = (lax.bitcast_convert_type(matrix, jnp.uint32) + 0x8000) >> 16
     return stored(lax.bitcast_convert_type(upper_half.astype(jnp.uint16), jnp.bfloat16))

@@ -90,6 +90,8 @@ class _Recorder:
             self._record(chunk)
             if copy:
                 copy(chunk.metrics)
+            if chunk.precedes_failure:
+                continue
             if time.perf_counter() - saved_at >= self._config.run.checkpoint_seconds:
                 self._checkpoint()
                 saved_at = time.perf_counter()

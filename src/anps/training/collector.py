@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
@@ -11,13 +12,15 @@ from anps.envs.protocols import Transition
 from anps.maths.programs import as_vector
 from anps.maths.statistics import episode_sums
 from anps.networks.agent import Agent
+from anps.settings.algorithms import AlgorithmSettings
 from anps.training.packed import Packed
 
 Columns = dict[str, np.ndarray]
 """Metrics by name, one entry a round."""
 
 DIVERGED = "diverged"
-MOST_ROUNDS = 256
+# Recording takes about as long as ten steps in Python, so it waits for up to this many.
+_UNRECORDED_STEPS = 100
 
 
 class TrainState(NamedTuple):
@@ -81,6 +84,15 @@ def learn(
         rollout = rollout._replace(reward=jnp.clip(rollout.reward, -1, 1))
     state, metrics = algorithm.update(state, rollout, progress, key)
     return state, metrics | {DIVERGED: has_diverged(algorithm.behaviour(state))}
+
+
+def most_host_rounds(settings: AlgorithmSettings) -> int:
+    return max(1, _UNRECORDED_STEPS // settings.round_steps)
+
+
+def round_keys(key: PRNGKeyArray) -> PRNGKeyArray:
+    """For the next round, for this one's collecting, and for its learning."""
+    return jax.random.split(key, 3)
 
 
 def one_row(metrics: dict[str, Any]) -> Columns:

@@ -19,7 +19,7 @@ _OPTIONS = {
     # This pass would remove the barriers that `stored` sets, before fusion has met them.
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
-jit_wide = partial(jax.jit, compiler_options=_OPTIONS)
+jit_side_by_side = partial(jax.jit, compiler_options=_OPTIONS)
 """For code with independent networks that are large enough to be worth a core each."""
 # This schedule leaves XLA less to hand to other threads, which costs more than a small step takes.
 _IN_TURN = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}

@@ -16,12 +16,13 @@ from anps.envs.observations import Observations
 from anps.envs.protocols import DeviceEnv, Transition
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory, forgetting
-from anps.training.collector import MOST_ROUNDS, Columns, OpenEpisodes, TrainState, learn
+from anps.training.collector import Columns, OpenEpisodes, TrainState, learn, round_keys
 from anps.training.compiled import jit, jit_once
 from anps.training.packed import Packed, packed, unpacked
 
 # Short enough for Ctrl-C and the display to feel immediate, long enough to hide Python's overhead.
 _CALL_SECONDS = 0.2
+_MOST_ROUNDS = 256
 _CHECKED_FIELDS = ("observation", "reward", "next_observation")
 
 
@@ -33,7 +34,7 @@ class EnvsState(NamedTuple):
 
 
 class DeviceCollector:
-    most_rounds = MOST_ROUNDS
+    most_rounds = _MOST_ROUNDS
 
     def __init__(self, env: DeviceEnv, algorithm: Algorithm) -> None:
         self._env = env
@@ -48,7 +49,7 @@ class DeviceCollector:
         self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
     ) -> tuple[Packed, Columns]:
         rounds, started = min(len(progress), self._rounds), time.perf_counter()
-        padded = np.pad(progress, (0, MOST_ROUNDS - len(progress)))
+        padded = np.pad(progress, (0, _MOST_ROUNDS - len(progress)))
         state, buffers = _advance(self._env, self._packed_algorithm, state, padded, rounds)
         columns = {name: np.asarray(buffer)[:rounds] for name, buffer in buffers.items()}
         self._rounds = max(1, round(rounds * _CALL_SECONDS / (time.perf_counter() - started)))
@@ -128,7 +129,7 @@ def _advance(
 
     @jax.jit  # Traced once, for its shapes and for the loop.
     def one_round(state: TrainState, progress: Array) -> tuple[TrainState, Metrics]:
-        key, _, learn_key = jax.random.split(state.key, 3)
+        key, _, learn_key = round_keys(state.key)
         envs, rollout, episodes = _checked_rollout(env, algorithm, state)
         learned, metrics = learn(algorithm, state.algorithm, rollout, progress, learn_key)
         return TrainState(learned, key, envs), metrics | episodes
@@ -154,7 +155,7 @@ def _checked_rollout(
     env: DeviceEnv, algorithm: Algorithm, state: TrainState
 ) -> tuple[EnvsState, Transition, Metrics]:
     agent, steps = algorithm.behaviour(state.algorithm), algorithm.settings.rollout_steps
-    key = jax.random.split(state.key, 3)[1]
+    key = round_keys(state.key)[1]
     envs, rollout, episodes = collect(env, agent, state.envs, steps, key)
     fields = [jax.tree.leaves(getattr(rollout, name)) for name in _CHECKED_FIELDS]
     first_bad = jnp.array([jnp.array([*map(_first_bad, parts)]).min() for parts in fields])

@@ -28,8 +28,8 @@ from anps.training.replay import Replay
 from anps.training.replay_rounds import ReplayRounds
 from anps.training.seeding import Stream, key_for, seeds_from
 
-# Quicker rounds are recorded several at a time, since recording takes a while too.
-_LEAST_CHUNK_SECONDS = 0.01
+# Tiny rounds are recorded several at a time, but not if that would keep the user waiting.
+_CHUNK_SECONDS = 0.05
 
 
 class Chunk(NamedTuple):
@@ -40,6 +40,8 @@ class Chunk(NamedTuple):
     metrics: Columns
     evaluation: Evaluation | None
     """Of the deployed policy, after the chunk's last round."""
+    precedes_failure: bool = False
+    """The rounds that finished before one. It is raised when the next chunk is asked for."""
 
 
 class Driver:
@@ -88,7 +90,7 @@ class Driver:
 
     def deployed(self, state: TrainState, rounds_done: int) -> Agent:
         return self._algorithm.deployed(
-            state.algorithm, finished=rounds_done == self._config.rounds
+            jax.device_put(state.algorithm), finished=rounds_done == self._config.rounds
         )
 
     def run(self, state: TrainState, rounds_done: int) -> Iterator[Chunk]:
@@ -98,15 +100,17 @@ class Driver:
         while rounds_done < self._config.rounds:
             first, due = rounds_done, self._next_evaluation(rounds_done)
             progress = self._progress(np.arange(first, min(first + self._rounds.most_rounds, due)))
-            latest, deadline = (latest[0], []), time.perf_counter() + _LEAST_CHUNK_SECONDS
+            latest, deadline = (latest[0], []), time.perf_counter() + _CHUNK_SECONDS
             try:
                 while len(progress) and (not latest[1] or time.perf_counter() < deadline):
                     bundle, metrics = self._advance(latest[0], progress, rounds_done * round_steps)
                     latest, count = (bundle, [*latest[1], metrics]), len(metrics["episodes"])
                     progress, rounds_done = progress[count:], rounds_done + count
-            finally:  # Rounds that finished before a failure are kept.
+            except BaseException:
                 if latest[1]:
-                    yield self._chunk(unpacked(latest[0]), joined(latest[1]), first, due)
+                    yield self._chunk(*latest, first, due=None)._replace(precedes_failure=True)
+                raise
+            yield self._chunk(*latest, first, due)
 
     def _advance(
         self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
@@ -121,9 +125,10 @@ class Driver:
             )
         return state, metrics
 
-    def _chunk(self, state: TrainState, metrics: Columns, first: int, due: int) -> Chunk:
+    def _chunk(self, bundle: Packed, tables: list[Columns], first: int, due: int | None) -> Chunk:
+        state, metrics = unpacked(bundle), joined(tables)
         rounds = first + 1 + np.arange(len(metrics["episodes"]))
-        evaluation = self.evaluation(state, due) if rounds[-1] == due else None
+        evaluation = self.evaluation(state, due) if due and rounds[-1] == due else None
         eval_returns = np.full(len(rounds), np.nan)
         eval_returns[-1] = evaluation.mean if evaluation else np.nan
         steps = rounds * self._config.algorithm.round_steps

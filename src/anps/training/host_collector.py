@@ -19,16 +19,23 @@ from anps.envs.protocols import HostEnv, Transition
 from anps.envs.spaces import Spaces
 from anps.errors import UsageError
 from anps.networks.memory import Memory, forgetting
-from anps.training.collector import MOST_ROUNDS, Columns, OpenEpisodes, TrainState, learn, one_row
+from anps.training.collector import (
+    Columns,
+    OpenEpisodes,
+    TrainState,
+    learn,
+    most_host_rounds,
+    one_row,
+    round_keys,
+)
 from anps.training.compiled import jit, jit_once
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.seeding import seeds_from
 
 
 class HostCollector:
-    most_rounds = MOST_ROUNDS
-
     def __init__(self, env: HostEnv, spaces: Spaces, algorithm: Algorithm) -> None:
+        self.most_rounds = most_host_rounds(algorithm.settings)
         self._env = env
         self._spaces = spaces
         self._algorithm = algorithm
@@ -144,7 +151,7 @@ def _without_fillers(
 def _ready(packed_algorithm: Packed, packed_state: Packed, block: int) -> tuple[Packed, Array]:
     algorithm, state = unpacked(packed_algorithm), unpacked(packed_state)
     agent, settings = algorithm.behaviour(state.algorithm), algorithm.settings
-    key = jax.random.fold_in(jax.random.split(state.key, 3)[1], block)
+    key = jax.random.fold_in(round_keys(state.key)[1], block)
     return packed(agent), agent.noise(key, (settings.rollout_steps, settings.num_envs))
 
 
@@ -168,6 +175,6 @@ def _learn(
     algorithm: Packed, packed_state: Packed, rollout: Transition, progress: Float[Array, ""]
 ) -> tuple[Packed, Packed]:
     state = unpacked(packed_state)
-    key, _, learn_key = jax.random.split(state.key, 3)
+    key, _, learn_key = round_keys(state.key)
     learned, metrics = learn(unpacked(algorithm), state.algorithm, rollout, progress, learn_key)
     return packed(TrainState(learned, key, None)), packed(metrics)

@@ -48,7 +48,9 @@ def packed(tree: PyTree) -> Packed:
     places, sizes = [], dict[Any, int]()
     for number, leaf in enumerate(leaves):
         form = jax.typeof(leaf)
-        is_bundled = form.size <= _LARGEST_BUNDLED and isinstance(form.dtype, np.dtype)
+        # A Python number would lose its weak type in a bundle, and a typed key fits in none.
+        is_plain = isinstance(form.dtype, np.dtype) and not form.weak_type
+        is_bundled = is_plain and form.size <= _LARGEST_BUNDLED
         name = form.dtype if is_bundled else number
         groups.setdefault(name, []).append(
             library.asarray(leaf, form.dtype).ravel() if is_bundled else leaf

@@ -19,11 +19,11 @@ from anps.envs.protocols import Source, Transition
 from anps.envs.spaces import Spaces
 from anps.networks.memory import Memory
 from anps.settings.off_policy import ReplaySettings
+from anps.training.collector import most_host_rounds
 from anps.training.frames import Arrays, Positions, Ring, holder_for
 
 _PIECE_BYTES = 2**25
 _FEWEST_PIECES = 16
-_UNRECORDED_STEPS = 512
 
 
 class Replay:
@@ -35,10 +35,8 @@ class Replay:
         rows = min(capacity // _FEWEST_PIECES, _PIECE_BYTES // bytes_a_step(source)) // streams
         self.piece_steps = max(1, rows) * streams
         """Replay is saved in pieces of this many steps."""
-        self.most_rounds = max(1, _UNRECORDED_STEPS // settings.round_steps)
-        """That may be added and then abandoned."""
-        spare = self.most_rounds * settings.round_steps + (settings.frame_stack + 1) * streams
-        spare += self.piece_steps
+        unrecorded = most_host_rounds(settings) * settings.round_steps
+        spare = self.piece_steps + unrecorded + (settings.frame_stack + 1) * streams
         self._size = size = -(-(capacity + spare) // streams) * streams
         parts, self._layout = jax.tree.flatten(source.blank())
         self._holders = [holder_for(size, part[0]) for part in parts]

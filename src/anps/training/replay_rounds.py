@@ -14,8 +14,17 @@ from anps.envs.protocols import Source
 from anps.maths.products import with_quick_products
 from anps.networks.agent import flatten
 from anps.settings.off_policy import ReplaySettings
-from anps.training.collector import DIVERGED, Collector, Columns, TrainState, has_diverged, one_row
-from anps.training.compiled import jit, jit_wide
+from anps.training.collector import (
+    DIVERGED,
+    Collector,
+    Columns,
+    TrainState,
+    has_diverged,
+    most_host_rounds,
+    one_row,
+    round_keys,
+)
+from anps.training.compiled import jit, jit_side_by_side
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.replay import Replay
 
@@ -32,11 +41,9 @@ class ReplayRounds:
         self._collector, self._algorithm, self._replay = collector, algorithm, replay
         self.initial, self.close = collector.initial, collector.close
         self.interrupt_episodes = collector.interrupt_episodes
-        self.most_rounds, self._packed_algorithm = (
-            replay.most_rounds,
-            jax.device_put(packed(algorithm)),
-        )
         settings = algorithm.settings
+        self.most_rounds = most_host_rounds(settings)
+        self._packed_algorithm = jax.device_put(packed(algorithm))
         most = math.ceil(settings.round_steps / settings.update_every)
         calls = math.ceil(most / max(1, _CALL_BYTES // batch_bytes(source, settings)))
         self._shape = (math.ceil(most / calls), settings.batch_size)
@@ -98,7 +105,7 @@ def _key_of(state: Packed) -> PRNGKeyArray:
     return unpacked(state).key
 
 
-@jit_wide
+@jit_side_by_side
 def _learn(
     packed_algorithm: Packed,
     packed_state: Packed,
@@ -109,7 +116,7 @@ def _learn(
 ) -> tuple[Packed, Packed]:
     """With the round's metrics, then each of the updates' as its sum and how many had it."""
     algorithm, (state, key, envs) = unpacked(packed_algorithm), unpacked(packed_state)
-    key, _, learn_key = jax.random.split(key, 3)
+    key, _, learn_key = round_keys(key)
     keys = jax.random.split(learn_key, len(batches.reward))
     state, once = algorithm.observe(state, new[0], new[1], clock) if new else (state, {})
 

@@ -26,14 +26,14 @@ _CONTENDER = 0.8
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"Any of: {', '.join(WORKLOADS)}. Default: all.")
-    parser.add_argument("--repeats", type=int, default=2, help="Runs with a warm cache.")
+    parser.add_argument("--repeats", type=int, help="Runs with a warm cache.")
     parser.add_argument("--no-peers", action="store_true", help="Time anps alone.")
     parser.add_argument("--publish", action="store_true", help="Write the tables into the docs.")
     arguments = parser.parse_args()
 
     for name in arguments.rows or WORKLOADS:
         work = replace(WORKLOADS[name], peers=()) if arguments.no_peers else WORKLOADS[name]
-        results = _race(work, arguments.repeats)
+        results = _race(work, arguments.repeats or (1 if work.is_long else 2))
         tables = {"speed-details": [_detail_row(work, *each) for each in results.items()]}
         if work.peers:
             tables["speed-ratios"] = [_ratio_row(work, results)]
@@ -53,11 +53,12 @@ def _race(work: Work, repeats: int) -> Results:
             print(work.title, library, cores, result, file=sys.stderr)
             return result
 
-        ours = ["anps", "anps sv-ppo"] if work.algo == "ppo" else ["anps"]
+        ours = ["anps", "anps sv-ppo"] if (work.algo, work.seeds) == ("ppo", 1) else ["anps"]
         results = {library: [run(library, CORES, 0)] for library in ours}
         cores = dict.fromkeys(ours, CORES)
         for peer in work.peers:
-            trials = [(each, run(peer, each, 0)) for each in (CORES[:1], CORES)]
+            choices = [CORES] if work.is_long else [CORES[:1], CORES]
+            trials = [(each, run(peer, each, 0)) for each in choices]
             cores[peer], first = max(trials, key=lambda trial: trial[1].steps_per_second)
             results[peer] = [first]
         least = _CONTENDER * max((_speed(results[peer]) for peer in work.peers), default=0)

@@ -14,6 +14,8 @@ class Work:
     target: float
     """The least ratio of steady speeds to aim for."""
     algo: str = "ppo"
+    is_long: bool = False
+    """Then each library runs only twice, and on every core."""
     seeds: int = 1
     num_envs: int = 1
     rollout_steps: int = 2048
@@ -113,19 +115,22 @@ WORKLOADS = {
     "halfcheetah-16": _MUJOCO,
     "gymnax": _GYMNAX,
     "gymnax-8": _GYMNAX.but("PPO, gymnax CartPole, 8 seeds", steps=256_000, seeds=8, target=2.5),
-    "gymnax-32": _GYMNAX.but("PPO, gymnax CartPole, 32 seeds", steps=102_400, seeds=32, target=2.5),
+    "gymnax-32": _GYMNAX.but(
+        "PPO, gymnax CartPole, 32 seeds", steps=102_400, seeds=32, target=2.5, is_long=True
+    ),
     "breakout": _BREAKOUT,
     "breakout-8": _BREAKOUT.but(
         "PPO, MinAtar Breakout, 8 seeds", steps=122_880, seeds=8, target=2.5
     ),
     "breakout-32": _BREAKOUT.but(
-        "PPO, MinAtar Breakout, 32 seeds", steps=49_152, seeds=32, target=2.5
+        "PPO, MinAtar Breakout, 32 seeds", steps=49_152, seeds=32, target=2.5, is_long=True
     ),
     "cnn": _BREAKOUT.but(
         "PPO, MinAtar Breakout, CNN",
         steps=57_344,
         peers=("sb3", "rejax"),
         target=3,
+        is_long=True,
         torso="cnn",
         hidden=(128,),
     ),
@@ -144,6 +149,7 @@ WORKLOADS = {
         steps=6144,
         peers=("sb3",),
         num_envs=8,
+        is_long=True,
         torso="cnn",
         hidden=(512,),
         activation="relu",
@@ -155,6 +161,7 @@ WORKLOADS = {
         204_800,
         ("brax", "rejax-brax"),
         1.5,
+        is_long=True,
         num_envs=2048,
         rollout_steps=10,
         hidden=(256, 256),

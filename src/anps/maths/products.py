@@ -12,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float, PyTree
 
 from anps.machine import multiplies_bfloat16
-from anps.maths.programs import bind, interpret, stored, stored_by_rows
+from anps.maths.programs import SMALLEST_STORED, bind, interpret, stored, stored_by_rows
 
 # Below these, copying an operand costs more than the quicker product saves.
 _NARROWEST_TURNED, _NARROWEST_ROUNDED, _FEWEST_ROUNDED = 2, 16, 2**19
@@ -75,7 +75,8 @@ def _product(
     sides = (*left.shape, right.shape[1 - right_axis])
     # XLA's fast library takes no transposed left operand, which every weight's gradient has.
     if left_axis == 0 and min(sides) >= _NARROWEST_TURNED:
-        if right.size * (right_axis == 0) + sides[1] * sides[2] < left.size:
+        result = sides[1] * sides[2]  # A small one is never stored, so XLA would turn it back.
+        if 4 * result >= SMALLEST_STORED and right.size * (right_axis == 0) + result < left.size:
             return stored_by_rows(_product(right, left, right_axis, 0, may_round)).T
         left, left_axis = stored_by_rows(left.T), 1
     axes = ((left_axis,), (right_axis,)), ((), ())

@@ -12,7 +12,7 @@ Value = TypeVar("Value")
 
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call"}
 # XLA compiles a loop that touches under 1 KB as one kernel, in which a barrier is an error.
-_SMALLEST_STORED = 1024
+SMALLEST_STORED = 1024
 
 
 def interpret(
@@ -42,7 +42,7 @@ def interpret(
 def stored(arrays: PyTree) -> PyTree:
     """Written to memory as they are, and not merged into the operations around them."""
     size = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(arrays))
-    is_small = not jax.export.is_symbolic_dim(size) and size < _SMALLEST_STORED
+    is_small = not jax.export.is_symbolic_dim(size) and size < SMALLEST_STORED
     return arrays if is_small else jax.lax.optimization_barrier(arrays)
 
 

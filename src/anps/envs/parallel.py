@@ -5,6 +5,7 @@ Each environment gets the seed and the actions that it would get here, so result
 
 import itertools
 import signal
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
@@ -18,9 +19,12 @@ from anps.envs.checks import EnvFault, as_fault
 from anps.envs.observations import Observations, joined, parts_of
 from anps.envs.protocols import HostEnv, Step
 from anps.errors import NotPortable, UsageError
+from anps.machine import usable_cores
 from anps.processes import can_be_sent, cause_of_death, pickled, start_child
 
 _CLOSING_SECONDS = 5
+# Waking a process that has gone to sleep takes as long as several steps of MuJoCo.
+_AWAKE_SECONDS = 1e-3
 
 
 class ParallelEnvs:
@@ -31,9 +35,10 @@ class ParallelEnvs:
         # This process also runs the policy, so it takes the smallest share.
         edges = [count * share // processes for share in range(processes + 1)]
         self._here, *shares = (slice(*pair) for pair in itertools.pairwise(edges))
+        awake = _AWAKE_SECONDS if processes <= len(usable_cores()) else 0
         with ExitStack() as resources:
             self._workers = [
-                resources.enter_context(closing(_Worker(open_some, x))) for x in shares
+                resources.enter_context(closing(_Worker(open_some, x, awake))) for x in shares
             ]
             self._own = resources.enter_context(closing(open_some(self._here.stop)))
             for worker in self._workers:
@@ -64,9 +69,9 @@ class ParallelEnvs:
 
 
 class _Worker:
-    def __init__(self, open_some: Callable[[int], HostEnv], share: slice) -> None:
-        self.share = share
-        self._process, self._pipe = start_child(_serve, pickled(open_some), share)
+    def __init__(self, open_some: Callable[[int], HostEnv], share: slice, awake: float) -> None:
+        self.share, self._awake = share, awake
+        self._process, self._pipe = start_child(_serve, pickled(open_some), share, awake)
 
     def await_start(self) -> None:
         try:
@@ -80,7 +85,7 @@ class _Worker:
 
     def answer(self) -> Any:
         try:
-            result = self._pipe.recv()
+            result = _received(self._pipe, self._awake)
         except (EOFError, ConnectionError):
             raise EnvFault(f"lost its worker process ({cause_of_death(self._process)})") from None
         if isinstance(result, Exception):
@@ -95,19 +100,27 @@ class _Worker:
             self._process.join()
 
 
-def _serve(pipe: Connection, opener: bytes, share: slice) -> None:
+def _serve(pipe: Connection, opener: bytes, share: slice, awake: float) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent closes the pipe once it has saved.
     with suppress(EOFError, ConnectionError):
         try:
             with closing(cloudpickle.loads(opener)(share.stop - share.start)) as envs:
                 pipe.send(None)
                 while True:
-                    method, argument = pipe.recv()
+                    method, argument = _received(pipe, awake)
                     pipe.send(getattr(envs, method)(argument))
         except NotPortable as error:
             pipe.send(error)
         except Exception as error:  # If it is the pipe that has closed, this fails too.
             pipe.send(as_fault(error, first_env=share.start))
+
+
+def _received(pipe: Connection, awake: float) -> Any:
+    """Keeps asking for `awake` seconds before it sleeps."""
+    deadline = time.perf_counter() + awake
+    while time.perf_counter() < deadline and not pipe.poll():
+        pass
+    return pipe.recv()
 
 
 def _together(batches: Sequence[Observations]) -> Observations:

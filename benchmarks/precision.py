@@ -16,7 +16,7 @@ TASKS = [
     ("dqn", Task("gymnax/Breakout-MinAtar", 200_000, 8, "")),
     ("sac", Task("Pendulum-v1", 5000, 12, "")),
     ("td3", Task("Pendulum-v1", 8000, 12, "")),
-    ("sac", Task("InvertedDoublePendulum-v5", 12_000, 8, "")),
+    ("sac", Task("InvertedDoublePendulum-v5", 10_000, 8, "")),
 ]
 
 

@@ -101,7 +101,7 @@ def _detail_row(work: Work, library: str, runs: list[Measurement]) -> dict[str, 
         "Cold, s": f"{runs[0].process_seconds:.1f}",
         "Warm, s": f"{median(run.process_seconds for run in runs[1:]):.1f}" if runs[1:] else "",
         "Peak MB": f"{max(run.peak_megabytes for run in runs):.0f}",
-        "Return": f"{fmean(run.final_return for run in runs):.1f}",
+        "Return": f"{fmean(run.final_return for run in runs):.1f}".replace("nan", "no game ended"),
     }
 
 

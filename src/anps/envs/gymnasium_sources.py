@@ -21,8 +21,8 @@ from anps.errors import NotPortable, UsageError, describe
 from anps.machine import usable_cores
 from anps.processes import can_be_sent
 
-# About three times what a step loses to talking with another process.
-_LEAST_SAVING_SECONDS = 5e-4
+# About twice what a step loses to talking with another process.
+_LEAST_SAVING_SECONDS = 2e-4
 
 
 def from_factory(name: str, make: Factory, sample: gymnasium.Env) -> HostSource:

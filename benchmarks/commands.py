@@ -41,13 +41,15 @@ _RECORDED = ("CartPole-v1", "HalfCheetah-v5", "gymnax/Breakout-MinAtar")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    tables = {"start-up": _start_rows, "verbs": _verb_rows}
+    parser.add_argument("marks", nargs="*", help=f"Any of: {', '.join(tables)}. Default: all.")
     parser.add_argument("--publish", action="store_true", help="Write the tables into the docs.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(scratch, "compiled"))
-        for mark, rows in (("start-up", _start_rows), ("verbs", _verb_rows)):
-            print(table := markdown(rows()), flush=True)
+        for mark in arguments.marks or tables:
+            print(table := markdown(tables[mark]()), flush=True)
             if arguments.publish:
                 publish(mark, table)
 

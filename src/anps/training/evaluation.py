@@ -75,7 +75,8 @@ class Evaluator:
         self._source = source
         self._settings = settings
         self._cap = episode_cap(settings.max_steps, source)
-        self._width = min(settings.episodes, settings.num_envs or _DEFAULT_SIDE_BY_SIDE)
+        batches = -(-settings.episodes // (settings.num_envs or _DEFAULT_SIDE_BY_SIDE))
+        self._width = -(-settings.episodes // batches)  # Even, so few episodes are played in vain.
         self._host: HostEnv | None = None
         if isinstance(source, HostSource):
             self._host = source.open(source.ready_made or self._width, processes)

@@ -12,11 +12,9 @@ from anps.machine import multiplies_bfloat16
 
 TASKS = [
     ("ppo", Task("gymnax/Breakout-MinAtar", 1_000_000, 16, "")),
-    ("ppo", Task("gymnax/SpaceInvaders-MinAtar", 1_000_000, 16, "")),
-    ("dqn", Task("gymnax/Breakout-MinAtar", 200_000, 8, "")),
-    ("sac", Task("Pendulum-v1", 5000, 12, "")),
-    ("td3", Task("Pendulum-v1", 8000, 12, "")),
-    ("sac", Task("InvertedDoublePendulum-v5", 10_000, 8, "")),
+    ("sac", Task("Pendulum-v1", 4000, 12, "")),
+    ("td3", Task("Pendulum-v1", 7000, 10, "")),
+    ("sac", Task("InvertedDoublePendulum-v5", 8000, 8, "")),
 ]
 
 

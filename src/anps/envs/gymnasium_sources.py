@@ -21,8 +21,9 @@ from anps.errors import NotPortable, UsageError, describe
 from anps.machine import usable_cores
 from anps.processes import can_be_sent
 
-# About twice what a step loses to talking with another process.
-_LEAST_SAVING_SECONDS = 2e-4
+# A step loses about 0.1 ms to talking with another process. A user's own environment must save
+# more than MuJoCo's, since it may depend on something in this process that a worker lacks.
+_LEAST_SAVING_SECONDS, _LEAST_MUJOCO_SAVING_SECONDS = 5e-4, 2e-4
 
 
 def from_factory(name: str, make: Factory, sample: gymnasium.Env) -> HostSource:
@@ -32,7 +33,9 @@ def from_factory(name: str, make: Factory, sample: gymnasium.Env) -> HostSource:
         portable = PortableFactory(make, sample, spaces)
     finally:
         close_quietly(sample)
-    opener = partial(_open_anywhere, portable, spaces)
+    is_mujoco = type(sample.unwrapped).__module__.startswith("gymnasium.envs.mujoco")
+    least_saving = _LEAST_MUJOCO_SAVING_SECONDS if is_mujoco else _LEAST_SAVING_SECONDS
+    opener = partial(_open_anywhere, portable, spaces, least_saving)
     return HostSource(name, spaces, time_limit, opener, checks.check_count, make_one=make)
 
 
@@ -66,11 +69,13 @@ def _has_mask_in_info(env: gymnasium.Env, spaces: Spaces) -> bool:
     return False
 
 
-def _open_anywhere(make: PortableFactory, spaces: Spaces, count: int, asked: int | None) -> HostEnv:
+def _open_anywhere(
+    make: PortableFactory, spaces: Spaces, least_saving: float, count: int, asked: int | None
+) -> HostEnv:
     open_some = partial(_open_new, make, spaces)
     processes = min(count, asked or len(usable_cores()))
     saving = make.step_seconds * (count - -(-count // processes))
-    if processes > 1 and (asked or (saving > _LEAST_SAVING_SECONDS and can_be_sent(make))):
+    if processes > 1 and (asked or (saving > least_saving and can_be_sent(make))):
         try:
             return ParallelEnvs(open_some, count, processes)
         except NotPortable as error:

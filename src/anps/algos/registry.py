@@ -18,6 +18,7 @@ from anps.algos.sac import SAC
 from anps.algos.sv_ppo import SVPPO
 from anps.algos.tabular import QLearning, Sarsa
 from anps.algos.td3 import TD3
+from anps.algos.verified import Verified
 from anps.envs.spaces import Spaces
 from anps.errors import UsageError, listed
 from anps.networks.kinds import unmet_need
@@ -67,7 +68,8 @@ def algorithm_for(settings: AlgorithmSettings) -> Algorithm:
     with _registering:
         _as_pytree(type(settings))
     algorithm = type(settings).algorithm(settings)
-    return DistanceMonitor(algorithm) if settings.monitor_distance else algorithm
+    algorithm = DistanceMonitor(algorithm) if settings.monitor_distance else algorithm
+    return Verified(algorithm) if getattr(settings, "gate", None) == "verified" else algorithm
 
 
 def require_suited(algo: str, spaces: Spaces) -> None:

@@ -21,6 +21,7 @@ from anps.envs.protocols import DeviceSource, Step
 from anps.envs.restarts import restart_ended, strongly_typed
 from anps.envs.spaces import Spaces
 from anps.errors import UsageError
+from anps.machine import has_accelerator
 
 _DEFAULT_EPISODE_LENGTH = 1000
 _WITHOUT_POSITIONAL = {"swimmer"}
@@ -38,7 +39,7 @@ class BraxEnvs:
         self._env = env
         self._time_limit = time_limit
         in_lanes = getattr(env, "backend", None) in _BACKENDS_FOR_LANES
-        vmap: Any = vmap_in_lanes if in_lanes and jax.default_backend() == "cpu" else jax.vmap
+        vmap: Any = vmap_in_lanes if in_lanes and not has_accelerator() else jax.vmap
         # Traced once each, though training and evaluation both call them.
         self._reset, self._step = vmap(jax.jit(env.reset)), vmap(jax.jit(env.step))
 

@@ -1,10 +1,13 @@
 """Starting new episodes in a batch of device environments."""
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, PRNGKeyArray, PyTree
+
+from anps.machine import has_accelerator
 
 # Few episodes end on any one step, so resets are computed for this share of the batch at a time.
 _SHARE = 16
@@ -18,6 +21,8 @@ def restart_ended(
 ) -> PyTree:
     """`going_on`, with what `reset` gives in place of each environment that has ended."""
     envs = len(ended)
+    if has_accelerator():  # There, a loop waits for the host and a wide reset is free.
+        return jax.tree.map(partial(jax.vmap(jnp.where), ended), reset(keys), going_on)
 
     def restart_some(carry: tuple[Array, PyTree]) -> tuple[Array, PyTree]:
         waiting, batch = carry

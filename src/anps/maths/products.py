@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PyTree
 
-from anps.machine import multiplies_bfloat16
+from anps.machine import has_accelerator, multiplies_bfloat16
 from anps.maths.programs import SMALLEST_STORED, bind, interpret, stored, stored_by_rows
 
 # Below these, copying an operand costs more than the quicker product saves.
@@ -28,7 +28,7 @@ def with_quick_products(function: Callable[..., PyTree], precision: str) -> Call
 
     Take any gradient inside `function`, since that rounding has none.
     """
-    if jax.default_backend() != "cpu":
+    if has_accelerator():
         return function
     may_round = precision == "bfloat16" and multiplies_bfloat16()
 

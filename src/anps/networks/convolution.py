@@ -14,6 +14,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, Real
 
+from anps.machine import has_accelerator
+
 Images = Real[Array, "height width channels batch"]
 Filters = Float[Array, "outputs side side channels"]
 Features = Float[Array, "rows columns outputs batch"]
@@ -24,7 +26,7 @@ _IN_BOUNDS: dict[str, Any] = {"allow_negative_indices": False}
 
 def convolve(images: Images, filters: Filters, stride: int) -> Features:
     is_for_export = jax.export.is_symbolic_dim(images.shape[-1])
-    method = by_windows if jax.default_backend() == "cpu" and not is_for_export else by_xla
+    method = by_xla if has_accelerator() or is_for_export else by_windows
     return method(images, filters, stride)
 
 

@@ -26,6 +26,8 @@ class Series:
     """Steps to flag along the foot of the chart."""
     level: float | None = None
     """A value to rule across the chart."""
+    as_bars: bool = False
+    """Draw a bar and a dot at each step, and nothing between them."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Drawn:
     colour: int
     line: str
     band: str
+    bars: list[list[float]]
+    """Across, then the low, middle and high point."""
     marks: list[float]
     level: float | None
 
@@ -81,7 +85,9 @@ def line_chart(
         # The last point twice, so that a curve of one point shows as a dot.
         line = f"{_points(across, mean)} {_points(across[-1:], mean[-1:])}"
         level = None if each.level is None else float(y(scaled([each.level]))[0])
-        chart.series.append(Drawn(each.colour, line, band, x(each.marks).tolist(), level))
+        bars = np.stack([across, low, mean, high], axis=1).tolist()
+        line, band, bars = ("", "", bars) if each.as_bars else (line, band, [])
+        chart.series.append(Drawn(each.colour, line, band, bars, x(each.marks).tolist(), level))
     return chart
 
 

@@ -28,6 +28,8 @@ class Digest:
     means: Mapping[str, float]
     """Each column's mean over the whole run."""
     evaluations: Curve
+    tests: list[Curve]
+    """The low and the high end of the interval from each test of the verified gate."""
     first_return: float
     """Of the first training episodes to end, when the policy was still close to random."""
 
@@ -63,6 +65,7 @@ def digest(
     budget = settings["steps"]
     totals: dict[str, np.ndarray] = {}
     evaluations, first_return, steps = [np.empty((2, 0))], np.nan, 0
+    tests = [np.empty((3, 0))]
     for block in blocks:
         bins = np.minimum((block["steps"] - 1) / budget * _BINS, _BINS - 1).astype(int)
         for name, column in block.items():
@@ -70,8 +73,9 @@ def digest(
             sums = np.bincount(bins[known], column[known], _BINS)
             counts = np.bincount(bins[known], minlength=_BINS)
             totals[name] = totals.get(name, 0) + np.stack([sums, counts])
-        evaluated = np.isfinite(block["eval_return"])
-        evaluations.append(np.stack([block["steps"], block["eval_return"]])[:, evaluated])
+        evaluations.append(_where_known(block, "eval_return"))
+        if "test_low" in block:
+            tests.append(_where_known(block, "test_low", "test_high"))
         if np.isnan(first_return):
             first_return = next(filter(np.isfinite, block["behaviour_return"]), np.nan)
         steps = int(block["steps"][-1])
@@ -81,6 +85,7 @@ def digest(
         return Curve(*(np.divide(*totals[each][:, filled]) for each in ("steps", name)))
 
     present = [name for name in totals if totals[name][1].any()]
+    tested_at, *ends = np.hstack(tests)
     return Digest(
         env=env,
         arm=arm,
@@ -90,8 +95,13 @@ def digest(
         curves={name: curve(name) for name in present},
         means={name: float(np.divide(*totals[name].sum(axis=1))) for name in present},
         evaluations=Curve(*np.hstack(evaluations)),
+        tests=[Curve(tested_at, end) for end in ends],
         first_return=float(first_return),
     )
+
+
+def _where_known(block: Mapping[str, np.ndarray], *names: str) -> np.ndarray:
+    return np.stack([block[name] for name in ("steps", *names)])[:, np.isfinite(block[names[0]])]
 
 
 def grouped(runs: Iterable[Digest], by: str) -> dict[str, list[Digest]]:

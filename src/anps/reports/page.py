@@ -79,6 +79,12 @@ def _section(env: str, runs: list[Digest], colours: Mapping[str, int]) -> dict[s
     ]
     note = "The policy that is saved. Ticks at the foot: commits, in the first seed."
     drawn = [line_chart("Evaluated return", note, evaluated, last_step)]
+    tested = [
+        Series(colours[arm], each[0].tests, _commit_steps(each[0]), level=0, as_bars=True)
+        for arm, each in arms.items()
+    ]
+    note = "The candidate's gain, in the first seed. It is deployed if its whole bar is above 0."
+    drawn.append(line_chart("Tests of the verified gate", note, tested, last_step))
     drawn += [_column_chart(name, arms, colours, last_step) for name in _COLUMN_CHARTS]
     return {
         "env": env,

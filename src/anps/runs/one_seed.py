@@ -77,6 +77,7 @@ class _Recorder:
                     copy = logs.enter_context(tensorboard_log(self._store, tally.steps))
                 self._run(callback, copy)
             self._checkpoint()
+            self._mention_if_none_passed()
         except BaseException:
             # Keep every finished round. If the disk is the trouble, the older checkpoint stands.
             with suppress(RunError):
@@ -100,6 +101,13 @@ class _Recorder:
             if callback and callback(meter.progress(chunk, tally)) is STOP:
                 self._score_where_it_stopped(chunk)
                 return
+
+    def _mention_if_none_passed(self) -> None:
+        if self._config.values().get("gate") == "verified" and not self._latest[1].commits:
+            log.warning(
+                "No candidate has passed the verified gate, so the saved policy is the one that "
+                "the run began with. The report shows each test."
+            )
 
     def _score_where_it_stopped(self, chunk: Chunk) -> None:
         state, tally = self._latest

@@ -1,75 +1,105 @@
-"""Training many runs at once, one on each core.
+"""Training many runs at once: one on each core, or in lockstep on an accelerator.
 
 Device environments run outside Python's global lock, so threads share one compilation and one
 copy of JAX. Host environments need processes.
 """
 
 import logging
+import math
 import queue
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from typing import Any
 
 import jax
 
-from anps.envs.protocols import HostSource, Source
+from anps.algos.registry import algorithm_for
+from anps.envs.protocols import DeviceSource, HostSource, Source
 from anps.errors import NotPortable, RunError, UsageError
-from anps.machine import usable_cores
+from anps.machine import has_accelerator, usable_cores
 from anps.processes import can_be_sent
 from anps.runs.job import Job
 from anps.runs.one_seed import train_seed
 from anps.runs.progress import Callback, Progress
 from anps.runs.results import Run
 from anps.runs.worker import Worker
+from anps.settings.off_policy import ReplaySettings
+from anps.training.lockstep import Lockstep
+from anps.training.memory import most_side_by_side
 
 Outcome = Run | RunError | UsageError
+
+# With more, Python could not record them as fast as they train.
+_MOST_IN_LOCKSTEP = 64
 
 
 def lanes_for(runs: int, sources: Iterable[Source]) -> int:
     """How many runs can train at once."""
-    if jax.default_backend() != "cpu" or not all(map(_can_run_apart, sources)):
+    if has_accelerator() or not all(map(_can_run_apart, sources)):
         return 1
     return max(1, min(runs, len(usable_cores())))
 
 
 def train_all(jobs: Sequence[Job], callback: Callback | None) -> list[Outcome]:
     """Each job's run, or its error: one failure spares the others."""
-    pool = _Pool(jobs, callback)
-    sources = {id(job.source): job.source for job in jobs}.values()
-    settings = [job.config for job in jobs if isinstance(job.source, HostSource)]
-    pool.run(lanes_for(len(jobs), sources) if can_be_sent(settings) else 1)
-    outcomes = [pool.outcomes[index] for index in range(len(jobs))]
-    if homebound := [at for at, each in enumerate(outcomes) if isinstance(each, NotPortable)]:
-        logging.getLogger("anps").warning(f"{outcomes[homebound[0]]} Its runs train here, in turn.")
-        pool = _Pool([jobs[at] for at in homebound], callback)
-        pool.run(1)
-        for index, at in enumerate(homebound):
-            outcomes[at] = pool.outcomes[index]
-    return outcomes
+    pool = _Pool(callback)
+    for team in _teams(jobs) if has_accelerator() else []:
+        config, source, _ = jobs[team[0]]
+        most = min(_MOST_IN_LOCKSTEP, most_side_by_side(config, source))
+        width = math.ceil(len(team) / math.ceil(len(team) / most))
+        pool.run({at: jobs[at] for at in team}, width, Lockstep(width))
+    rest = {at: job for at, job in enumerate(jobs) if at not in pool.outcomes}
+    sources = {id(job.source): job.source for job in rest.values()}.values()
+    settings = [job.config for job in rest.values() if isinstance(job.source, HostSource)]
+    pool.run(rest, lanes_for(len(rest), sources) if can_be_sent(settings) else 1)
+    if homebound := [at for at, each in pool.outcomes.items() if isinstance(each, NotPortable)]:
+        reason = pool.outcomes[homebound[0]]
+        logging.getLogger("anps").warning(f"{reason} Its runs train here, in turn.")
+        pool.run({at: jobs[at] for at in sorted(homebound)}, 1)
+    return [pool.outcomes[at] for at in range(len(jobs))]
+
+
+def _teams(jobs: Sequence[Job]) -> list[list[int]]:
+    """The places of jobs that one compiled program can train together."""
+    teams: dict[Any, list[int]] = {}
+    for at, job in enumerate(jobs):
+        settings, source = job.config.algorithm, job.source
+        is_compiled = isinstance(source, DeviceSource) and not isinstance(settings, ReplaySettings)
+        if is_compiled and not job.is_finished():
+            program = id(source), jax.tree.structure(algorithm_for(settings))
+            teams.setdefault(program, []).append(at)
+    return [team for team in teams.values() if len(team) > 1]
 
 
 class _Pool:
-    def __init__(self, jobs: Sequence[Job], callback: Callback | None) -> None:
+    def __init__(self, callback: Callback | None) -> None:
         self.outcomes: dict[int, Outcome] = {}
         self._waiting: queue.SimpleQueue[tuple[int, Job]] = queue.SimpleQueue()
-        for numbered in enumerate(jobs):
-            self._waiting.put(numbered)
         self._callback = callback
         self._callback_lock = threading.Lock()
         self._stop = threading.Event()
 
-    def run(self, lanes: int) -> None:
+    def run(self, jobs: Mapping[int, Job], lanes: int, lockstep: Lockstep | None = None) -> None:
+        for numbered in jobs.items():
+            self._waiting.put(numbered)
         if lanes == 1:
             self._drain(None)
             return
+
+        def lane(number: int) -> None:
+            with lockstep.joined() if lockstep else nullcontext():
+                self._drain(usable_cores()[number::lanes])
+
         with ThreadPoolExecutor(lanes) as threads:
             try:
-                shares = [usable_cores()[lane::lanes] for lane in range(lanes)]
-                futures = [threads.submit(self._drain, cores) for cores in shares]
+                futures = [threads.submit(lane, number) for number in range(lanes)]
                 for future in wait(futures, return_when="FIRST_EXCEPTION").done:
                     future.result()
-            finally:
+            except BaseException:
                 self._stop.set()
+                raise
 
     def _drain(self, cores: list[int] | None) -> None:
         """Train waiting jobs. Given `cores`, host environments go to a worker pinned there."""

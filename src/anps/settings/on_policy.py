@@ -39,7 +39,7 @@ class PPOSettings(LearningSettings):
 class SVPPOSettings(PPOSettings):
     """Stable Value PPO: a fixed target policy takes large steps once its values settle."""
 
-    gate: Annotated[Literal["dynamic", "static"], Name, OrOwn] = "dynamic"
+    gate: Annotated[Literal["dynamic", "static", "verified"], Name, OrOwn] = "dynamic"
     """When to commit: as values settle, every `commit_every` rounds, or as your function says."""
     commit_every: Count = 4
     """Static gate: rounds between commits. Given without `gate`, it selects that gate."""
@@ -49,6 +49,12 @@ class SVPPOSettings(PPOSettings):
     """Dynamic gate: calm rounds in a row that earn a commit."""
     max_hold: Count = 8
     """Dynamic gate: rounds after which a commit is forced."""
+    test_share: Annotated[Positive, Field(le=0.5)] = 0.15
+    """Verified gate: about this share of the steps goes to its tests."""
+    test_risk: Annotated[Positive, Field(lt=0.5)] = 0.05
+    """Verified gate: the chance that a test passes a candidate that is no better."""
+    max_rejections: Count = 2
+    """Verified gate: candidates in a row found worse, after which learning goes back."""
     rho_bar: Annotated[Unbounded, Field(gt=0)] = 1.0
     """V-trace's cap on the ratio π / β. `inf` removes it."""
     trace_weight: Annotated[Literal["next", "current"], Name] = "next"

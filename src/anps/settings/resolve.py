@@ -10,7 +10,7 @@ from anps.errors import UsageError, listed, suggest
 from anps.settings.algorithms import AlgorithmSettings
 from anps.settings.base import NAMES_ELSEWHERE, advice
 from anps.settings.catalogue import ALGORITHM_SETTINGS, owners
-from anps.settings.consistency import check_batch, check_replay
+from anps.settings.consistency import check_batch, check_replay, check_tests
 from anps.settings.off_policy import ONLINE_ONLY, ReplaySettings
 from anps.settings.run import RunSettings
 from anps.settings.values import Plugin, as_plugin, tidy_name
@@ -102,6 +102,7 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
         defaults |= {first: values[later] for first, later in _CALMED.items() if later in values}
     config = Config(env, run, schema.parse(defaults | dict(chosen)))
     check_batch(config.algorithm)
+    check_tests(config.algorithm, config.rounds)
     check_replay(run.algo, config.algorithm, config.total_steps)
     return config
 

@@ -11,7 +11,8 @@ import jax
 from jaxlib import xla_client
 from jaxtyping import PyTree
 
-from anps.training.packed import packed, unpacked
+from anps.machine import has_accelerator
+from anps.training.packed import Packed, packed, unpacked
 
 # Set for each function rather than globally, so the importing program is left as it was.
 _OPTIONS = {
@@ -26,6 +27,7 @@ _IN_TURN = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 jit = partial(jax.jit, compiler_options=_OPTIONS | _IN_TURN)
 jit_once = partial(jax.jit, compiler_options=_OPTIONS | {"xla_backend_optimization_level": 0})
 """For code that takes longer to optimise than to run."""
+_LARGEST_MOVED = 500_000
 
 
 def make_room(share: float = 0.6) -> None:
@@ -42,7 +44,14 @@ def make_room(share: float = 0.6) -> None:
 
 def bind(function: Callable[..., Any], first: PyTree, device: Any = None) -> Callable[..., Any]:
     """Compiled `function` with its first argument fixed, and packed once for all calls."""
-    return partial(_on_packed(function), jax.device_put(packed(first), device))
+    return partial(_on_packed(function), ready_to_act(jax.device_put(packed(first), device)))
+
+
+def ready_to_act(agent: Packed) -> Packed:
+    """Moved off an accelerator if it is small, since the CPU answers before a call gets there."""
+    if not has_accelerator() or sum(x.size for x in agent.arrays) > _LARGEST_MOVED:
+        return agent
+    return jax.device_put(jax.device_get(agent), _synchronous_cpu())
 
 
 def device_for_single_calls() -> Any:
@@ -51,7 +60,7 @@ def device_for_single_calls() -> Any:
     JAX's own CPU device hands each call to another thread, which takes five times as long as a
     small network does, unless the whole process has been set otherwise.
     """
-    return _synchronous_cpu() if jax.default_backend() == "cpu" else None
+    return None if has_accelerator() else _synchronous_cpu()
 
 
 @cache

@@ -18,10 +18,13 @@ from anps.networks.agent import Agent
 from anps.networks.memory import Memory, forgetting
 from anps.training.collector import Columns, OpenEpisodes, TrainState, learn, round_keys
 from anps.training.compiled import jit, jit_once
+from anps.training.lockstep import jit_in_lockstep, least_of_all, runs_in_step
 from anps.training.packed import Packed, packed, unpacked
 
 # Short enough for Ctrl-C and the display to feel immediate, long enough to hide Python's overhead.
 _CALL_SECONDS = 0.2
+# Python records runs in lockstep one by one, so more than this many get longer calls.
+_RUNS_A_CALL = 4
 _MOST_ROUNDS = 256
 _CHECKED_FIELDS = ("observation", "reward", "next_observation")
 
@@ -50,9 +53,10 @@ class DeviceCollector:
     ) -> tuple[Packed, Columns]:
         rounds, started = min(len(progress), self._rounds), time.perf_counter()
         padded = np.pad(progress, (0, _MOST_ROUNDS - len(progress)))
-        state, buffers = _advance(self._env, self._packed_algorithm, state, padded, rounds)
+        state, buffers, done = _advance(self._env, self._packed_algorithm, state, padded, rounds)
+        rounds, seconds = int(done), _CALL_SECONDS * max(1, runs_in_step() / _RUNS_A_CALL)
         columns = {name: np.asarray(buffer)[:rounds] for name, buffer in buffers.items()}
-        self._rounds = max(1, round(rounds * _CALL_SECONDS / (time.perf_counter() - started)))
+        self._rounds = max(1, round(rounds * seconds / (time.perf_counter() - started)))
         self._raise_on_fault(columns.pop("first_bad"), steps_done)
         return state, columns
 
@@ -116,16 +120,17 @@ def _initial(env: DeviceEnv, algorithm: Algorithm, key: PRNGKeyArray) -> TrainSt
     return TrainState(state, key, envs)
 
 
-@partial(jit, static_argnums=0)
+@jit_in_lockstep(static=1)
 def _advance(
     env: DeviceEnv,
     packed_algorithm: Packed,
     packed_state: Packed,
     progress: Float[Array, " most_rounds"],
     rounds: Int[Array, ""],
-) -> tuple[Packed, dict[str, Array]]:
+) -> tuple[Packed, dict[str, Array], Int[Array, ""]]:
     """The number of rounds is data, so however a run is cut up, the same code computes it."""
     algorithm, state = unpacked(packed_algorithm), unpacked(packed_state)
+    rounds = least_of_all(rounds)
 
     @jax.jit  # Traced once, for its shapes and for the loop.
     def one_round(state: TrainState, progress: Array) -> tuple[TrainState, Metrics]:
@@ -141,7 +146,7 @@ def _advance(
     row = one_round.eval_shape(state, progress[0])[1]
     buffers = jax.tree.map(lambda x: jnp.zeros((len(progress), *x.shape), x.dtype), row)
     state, buffers = jax.lax.fori_loop(0, rounds, record, (state, buffers))
-    return packed(state), buffers
+    return packed(state), buffers, rounds
 
 
 @partial(jit, static_argnums=0)

@@ -13,6 +13,7 @@ from jaxtyping import Float
 from anps.algos.protocol import Algorithm
 from anps.algos.registry import algorithm_for
 from anps.algos.replayed import ReplayAlgorithm
+from anps.algos.verified import Verified
 from anps.envs.protocols import DeviceSource, HostSource, Source
 from anps.errors import RunError
 from anps.networks.agent import Agent, map_layers
@@ -27,6 +28,7 @@ from anps.training.packed import Packed, packed, unpacked
 from anps.training.replay import Replay
 from anps.training.replay_rounds import ReplayRounds
 from anps.training.seeding import Stream, key_for, seeds_from
+from anps.training.verified_rounds import VerifiedRounds
 
 # Tiny rounds are recorded several at a time, but not if that would keep the user waiting.
 _CHUNK_SECONDS = 0.05
@@ -56,7 +58,6 @@ class Driver:
         make_room()
         self._config = config
         self._algorithm = algorithm or algorithm_for(config.algorithm)
-        self._shares_envs = isinstance(source, HostSource) and bool(source.ready_made)
         run = config.run
         evaluation = EvalSettings(
             episodes=run.eval_episodes,
@@ -74,6 +75,8 @@ class Driver:
                 self._rounds = ReplayRounds(collector, self._algorithm, source, replay)
             self._evaluate = Evaluator(source, evaluation, run.processes)
             resources.callback(self._evaluate.close)
+            if isinstance(self._algorithm, Verified):
+                self._rounds = VerifiedRounds(collector, self._algorithm, self._evaluate, config)
             self._resources = resources.pop_all()
 
     def __enter__(self) -> Self:
@@ -128,7 +131,7 @@ class Driver:
     def _chunk(self, bundle: Packed, tables: list[Columns], first: int, due: int | None) -> Chunk:
         state, metrics = unpacked(bundle), joined(tables)
         rounds = first + 1 + np.arange(len(metrics["episodes"]))
-        evaluation = self.evaluation(state, due) if due and rounds[-1] == due else None
+        evaluation = self.evaluation(state, int(rounds[-1])) if due and rounds[-1] >= due else None
         eval_returns = np.full(len(rounds), np.nan)
         eval_returns[-1] = evaluation.mean if evaluation else np.nan
         steps = rounds * self._config.algorithm.round_steps
@@ -158,7 +161,7 @@ class Driver:
 
     def evaluation(self, state: TrainState, rounds_done: int) -> Evaluation:
         evaluation = self._evaluate(self.deployed(state, rounds_done))
-        if self._shares_envs:
+        if self._evaluate.shares_envs:
             self._rounds.interrupt_episodes()
         return evaluation
 

@@ -20,7 +20,8 @@ from anps.envs.protocols import DeviceEnv, DeviceSource, HostEnv, HostSource, So
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory
 from anps.settings.run import DEFAULT_EPISODE_CAP, EvalSettings
-from anps.training.compiled import bind, jit
+from anps.training.compiled import bind
+from anps.training.lockstep import jit_in_lockstep
 from anps.training.seeding import Stream, key_for, seeds_from
 
 _DEFAULT_SIDE_BY_SIDE = 32
@@ -67,14 +68,14 @@ class _Tally(NamedTuple):
 
 
 class Evaluator:
-    """Plays the same episodes each time that it is called."""
-
     def __init__(
         self, source: Source, settings: EvalSettings, processes: int | None = None
     ) -> None:
         self._source = source
         self._settings = settings
-        self._cap = episode_cap(settings.max_steps, source)
+        self.cap = episode_cap(settings.max_steps, source)
+        self.shares_envs = isinstance(source, HostSource) and bool(source.ready_made)
+        """Then playing interrupts any episodes of training."""
         batches = -(-settings.episodes // (settings.num_envs or _DEFAULT_SIDE_BY_SIDE))
         self._width = -(-settings.episodes // batches)  # Even, so few episodes are played in vain.
         self._host: HostEnv | None = None
@@ -83,33 +84,37 @@ class Evaluator:
             self._width = self._host.num_envs
 
     def __call__(self, agent: Agent) -> Evaluation:
-        episodes, tallies = self._settings.episodes, []
+        """The same episodes each time."""
+        return self.play(agent, self._settings.seed, self._settings.episodes, self.cap)
+
+    def play(self, agent: Agent, seed: int, episodes: int, cap: int) -> Evaluation:
+        tallies = []
         for first in range(0, episodes, self._width):
             numbers = range(first, first + self._width)
-            keys = np.stack([key_for(self._settings.seed, Stream.EPISODE, i) for i in numbers])
-            tallies.append(self._play(agent, keys))
+            keys = np.stack([key_for(seed, Stream.EPISODE, number) for number in numbers])
+            tallies.append(self._play(agent, keys, cap))
         returns, lengths, capped = (
             np.concatenate(x)[:episodes] for x in zip(*tallies, strict=True)
         )
         if not np.isfinite(returns).all():
             raise fault_at("In evaluation", EnvFault("returned NaN or an infinity in its reward"))
-        return Evaluation(returns.tolist(), lengths.tolist(), int(capped.sum()), self._cap)
+        return Evaluation(returns.tolist(), lengths.tolist(), int(capped.sum()), cap)
 
     def close(self) -> None:
         if self._host is not None:
             self._host.close()
 
-    def _play(self, agent: Agent, keys: UInt32[np.ndarray, "envs 2"]) -> _Tally:
+    def _play(self, agent: Agent, keys: UInt32[np.ndarray, "envs 2"], cap: int) -> _Tally:
         sample = not self._settings.deterministic
         if isinstance(self._source, DeviceSource):
-            return _play_on_device(self._source.env, sample, agent, keys, self._cap)
+            return _play_on_device(self._source.env, sample, agent, keys, cap)
         assert self._host is not None
         act, decode = bind(choose, agent), action_decoder(self._source.spaces)
         tally, time = _Tally.start(len(keys), np.float64), 0
         try:
             observation = self._host.reset([seeds_from(key, 1)[0] for key in keys])
             memory = agent.blank_memory(observation)
-            while time < self._cap and tally.playing.any():
+            while time < cap and tally.playing.any():
                 actions, memory = act(observation, memory, keys if sample else None, time)
                 step = self._host.step(decode(np.asarray(actions)))
                 tally, observation, time = tally.add(step), step.observation, time + 1
@@ -122,7 +127,7 @@ def episode_cap(max_steps: int | None, source: Source) -> int:
     return max_steps or max(source.time_limit or 0, DEFAULT_EPISODE_CAP)
 
 
-@partial(jit, static_argnums=(0, 1))
+@jit_in_lockstep(static=2)
 def _play_on_device(
     env: DeviceEnv, sample: bool, agent: Agent, keys: PRNGKeyArray, cap: Int[Array, ""]
 ) -> _Tally:

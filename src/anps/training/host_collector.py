@@ -28,7 +28,7 @@ from anps.training.collector import (
     one_row,
     round_keys,
 )
-from anps.training.compiled import jit, jit_once
+from anps.training.compiled import jit, jit_once, ready_to_act
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.seeding import seeds_from
 
@@ -120,7 +120,7 @@ class HostCollector:
         blocks = (_ready(self._packed_algorithm, state, block) for block in itertools.count(1))
         agent, first = next(blocks)
         later = (row for _, noise in blocks for row in np.asarray(noise))
-        return agent, itertools.chain(np.asarray(first), later)
+        return ready_to_act(agent), itertools.chain(np.asarray(first), later)
 
     def _with_life_losses(self, taken: Transition, lives: list[Any]) -> Transition:
         if all(each is None for each in lives):

@@ -27,6 +27,26 @@ def require_fit(
     config: Config, source: Source, side_by_side: int = 1, logged_steps: int = 0
 ) -> None:
     """Raise if `side_by_side` such runs need more than the machine has, by a rough count."""
+    needs, unfilled = _needs(config, source, logged_steps)
+    # Short runs take only what they fill, but one of them must fit if it is extended.
+    total = max(sum(needs.values()), side_by_side * (sum(needs.values()) - unfilled))
+    available = psutil.virtual_memory().total
+    if total > available:
+        raise UsageError(
+            f"This run needs about {total / 1e9:,.1f} GB of memory, and the machine has "
+            f"{available / 1e9:,.1f} GB. The largest part is {max(needs, key=needs.__getitem__)}."
+        )
+
+
+def most_side_by_side(config: Config, source: Source) -> int:
+    """How many such runs take half of the device's memory."""
+    figures = jax.local_devices()[0].memory_stats() or {}
+    available = figures.get("bytes_limit", psutil.virtual_memory().total)
+    return max(1, available // (2 * sum(_needs(config, source, 0)[0].values())))
+
+
+def _needs(config: Config, source: Source, logged_steps: int) -> tuple[dict[str, int], int]:
+    """Bytes by their use, and how many of them a run of this length leaves unfilled."""
     settings, spaces, unfilled = config.algorithm, source.spaces, 0
     key = np.zeros(2, np.uint32)
     agent = jax.eval_shape(lambda: build_agent(spaces, settings, jax.numpy.asarray(key)))
@@ -52,11 +72,4 @@ def require_fit(
             unfilled = max(0, settings.buffer_size - config.total_steps) * bytes_a_step(source)
         batch = 2 * batch_bytes(source, settings) + 12 * settings.batch_size * activations
         needs["a batch (batch_size)"] = batch
-    # Short runs take only what they fill, but one of them must fit if it is extended.
-    total = max(sum(needs.values()), side_by_side * (sum(needs.values()) - unfilled))
-    available = psutil.virtual_memory().total
-    if total > available:
-        raise UsageError(
-            f"This run needs about {total / 1e9:,.1f} GB of memory, and the machine has "
-            f"{available / 1e9:,.1f} GB. The largest part is {max(needs, key=needs.__getitem__)}."
-        )
+    return needs, unfilled

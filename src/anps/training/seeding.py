@@ -12,6 +12,7 @@ class Stream(IntEnum):
     PERIODIC_EVALUATION = 1
     EPISODE = 2
     SAMPLING = 3
+    TEST = 4
 
 
 def key_for(seed: int, stream: Stream, index: int = 0) -> UInt32[np.ndarray, "2"]:

@@ -1,0 +1,138 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.spaces import Discrete
+from numpy.testing import assert_allclose
+from scipy import stats
+from support import ROUND, SMALL, contents, driver_for, same_trees, stop_at
+from toy_envs import Counter, FarSign
+
+import anps
+from anps.maths.paired import mean_gain
+from anps.training.collector import joined
+
+VERIFIED = SMALL | {"gate": "verified", "eval_episodes": 4}
+
+
+class Fair(gymnasium.Env):
+    """Every policy earns 0 on average, and two that differ anywhere share little of their luck."""
+
+    observation_space = Discrete(8)
+    action_space = Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return 0, {}
+
+    def step(self, action):
+        self.time += 1
+        return self.time % 8, self.np_random.normal(size=4)[action], self.time == 8, False, {}
+
+
+class Misleading(gymnasium.Env):
+    """A discount of 0 teaches it to take 1 now and lose 10 later."""
+
+    observation_space = Discrete(17)
+    action_space = Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.took = None
+        return int(self.np_random.integers(16)), {}
+
+    def step(self, action):
+        if self.took is None:
+            self.took = int(action)
+            return 16, float(action), False, False, {}
+        return 16, -10.0 * self.took, True, False, {}
+
+
+def decisions(run):
+    tested = run.metrics["test_episodes"] > 0
+    return {name: column[tested] for name, column in run.metrics.items()}
+
+
+def test_the_interval_is_students():
+    differences = np.random.default_rng(0).normal(1, 3, 9)
+    interval = stats.ttest_1samp(differences, 0).confidence_interval(0.9)
+    assert_allclose(mean_gain(differences, 0.05), [differences.mean(), *interval])
+
+
+def test_it_learns_and_logs_each_decision(tmp_path):
+    run = anps.train(FarSign, steps=60 * ROUND, learning_rate=0.01, out=tmp_path, **VERIFIED)
+    tests = decisions(run)
+    assert anps.evaluate(run.policy, FarSign, 50).mean == 1
+    assert (tests["commit"] == (tests["test_low"] > 0)).all()
+    assert tests["commit"].sum() == run.metrics["commit"].sum() == run.commits >= 1
+    assert (np.isfinite(run.metrics["commit_kl"]) == run.metrics["commit"]).all()
+    # Only shared random numbers can make two equal policies tie in every episode.
+    assert tests["test_low"][-1] == tests["test_high"][-1] == 0
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<circle") == len(tests["commit"])
+
+
+@pytest.mark.parametrize("length", [3, 40, 10**6])
+def test_every_step_of_a_test_is_paid_for(length):
+    class Counted(Counter):
+        steps = 0
+
+        def step(self, action):
+            Counted.steps += 1
+            return super().step(action)
+
+    settings = {"steps": 100 * ROUND, "eval_every": 10**6, "eval_max_steps": 1000, "processes": 1}
+    driver = driver_for(lambda: Counted(length), **VERIFIED | settings)
+    Counted.steps = 0
+    metrics = joined([chunk.metrics for chunk in driver.run(driver.initial_state(), 0)])
+    trained, evaluated = np.isfinite(metrics["value_loss"]).sum() * ROUND, 4 * min(length, 1000)
+    assert metrics["round"].tolist() == list(range(1, 101))
+    assert Counted.steps - evaluated == trained + metrics["test_steps"].sum() <= 100 * ROUND
+    assert trained >= 50 * ROUND
+
+
+def test_a_candidate_that_is_no_better_passes_as_often_as_the_risk_says():
+    settings = {"steps": 400 * ROUND, "learning_rate": 0.05, "entropy_coef": 0.3, "anneal": False}
+    settings |= {"test_risk": 0.25, "test_share": 0.5, "epochs": 1, "eval_episodes": 32}
+    runs = [anps.train(Fair, seed=x, **VERIFIED | settings) for x in range(5)]
+    passed = np.concatenate([decisions(run)["commit"] for run in runs])
+    assert len(passed) >= 80
+    assert stats.binomtest(int(passed.sum()), len(passed), 0.25).pvalue > 0.01
+
+
+def test_worse_candidates_are_never_deployed_and_learning_goes_back():
+    settings = {"steps": 80 * ROUND, "eval_every": ROUND, "gamma": 0, "learning_rate": 0.02}
+    driver = driver_for(Misleading, **VERIFIED | settings | {"test_share": 0.4})
+    start = driver.initial_state()
+    chunks = list(driver.run(start, 0))
+    tests = [chunk for chunk in chunks if chunk.metrics["test_episodes"][-1]]
+    restored = [chunk for chunk in tests if chunk.metrics["restored"][-1]]
+    blows = [int(x.metrics["rejected"][-1]) + int(x.metrics["restored"][-1]) for x in tests]
+    letters = "".join(".xR"[count] for count in blows)
+
+    assert same_trees(driver.deployed(chunks[-1].state, 80), driver.deployed(start, 0))
+    assert letters.count("xR") == len(restored) >= 2
+    assert "xx" not in letters
+    assert all(same_trees(x.state.algorithm.inner, start.algorithm.inner) for x in restored)
+
+
+def test_a_run_in_which_nothing_passes_says_so(caplog):
+    anps.train(Counter, steps=8 * ROUND, **VERIFIED)
+    assert "No candidate has passed" in caplog.text
+
+
+def test_a_run_too_short_for_a_test_is_refused():
+    with pytest.raises(anps.UsageError, match="too short for the verified gate"):
+        anps.train(Counter, steps=3 * ROUND, **VERIFIED)
+
+
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_resuming_repeats_the_same_tests(recurrent, tmp_path):
+    settings = VERIFIED | {"steps": 60 * ROUND, "recurrent": recurrent, "learning_rate": 0.02}
+    whole = anps.train("gymnax/CartPole-v1", out=tmp_path / "whole", **settings)
+    stop_at(20 * ROUND, anps.train, "gymnax/CartPole-v1", out=tmp_path / "cut", **settings)
+    anps.resume(tmp_path / "cut")
+    assert contents(tmp_path / "cut") == contents(tmp_path / "whole")
+
+    longer = anps.resume(tmp_path / "cut", steps=120 * ROUND)
+    assert len(decisions(longer)["round"]) > len(decisions(whole)["round"]) >= 2

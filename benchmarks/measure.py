@@ -45,6 +45,7 @@ def measure(
     script = Path(__file__).resolve().parent / "runners" / LIBRARIES[job.library].runner
     command = [python_for(job.library), script, json.dumps(asdict(job) | {"seed": seed})]
     variables = os.environ | {
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # So that several can share a GPU.
         "OMP_NUM_THREADS": str(len(cores)),
         "JAX_COMPILATION_CACHE_DIR": str(cache),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",

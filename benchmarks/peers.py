@@ -33,14 +33,17 @@ LIBRARIES = {
 }
 
 
+def requirements_of(environment: str) -> str:
+    wanted = _REQUIREMENTS[environment]
+    return wanted.replace(" jax", " jax[cuda12]") if shutil.which("nvidia-smi") else wanted
+
+
 def python_for(library: str) -> Path:
     name = LIBRARIES[library].environment
     if name is None:
         return Path(sys.executable)
     python, installed = _HOME / name / "bin" / "python", _HOME / name / "installed"
-    wanted = _REQUIREMENTS[name]
-    if shutil.which("nvidia-smi"):
-        wanted = wanted.replace(" jax", " jax[cuda12]")
+    wanted = requirements_of(name)
     if not installed.exists() or installed.read_text() != wanted:
         subprocess.run([sys.executable, "-m", "venv", _HOME / name], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted.split()], check=True)

@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose
 from support import same_trees, states_by_round
 from toy_envs import BrightSide
 
-from anps.algos.gate import ask_gate, initial_gate, value_difference
+from anps.algos.gate import ask_gate, initial_gate, value_difference, value_drift
 from anps.algos.registry import algorithm_for
 from anps.algos.rollouts import critique
+from anps.algos.sv_ppo import _estimates
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
 from anps.networks.agent import Outputs
@@ -98,11 +99,11 @@ def test_a_truncated_step_bootstraps_from_where_it_really_ended():
     assert_allclose((values + residuals).ravel(), [9, 90], rtol=1e-6)
 
 
-def verdicts(differences, **settings):
+def verdicts(drifts, overlaps=None, **settings):
     state, letters = initial_gate(), ""
-    for difference in differences:
-        metrics = {"value_difference": jnp.float32(difference)}
-        state, verdict = ask_gate(state, metrics, 0.0, SVPPOSettings(**settings))
+    for drift, overlap in zip(drifts, overlaps or [1] * len(drifts), strict=True):
+        metrics = {"value_drift": drift, "value_difference": abs(drift), "overlap": overlap}
+        state, verdict = ask_gate(state, jax.device_put(metrics), 0.0, SVPPOSettings(**settings))
         reason = "S" if verdict.commit_settled else "F" if verdict.commit_forced else "C"
         letters += reason if verdict.commit else "."
     return letters
@@ -113,11 +114,47 @@ def test_the_static_gate_ignores_the_values():
 
 
 def test_the_dynamic_gate_needs_calm_rounds_in_a_row():
-    assert verdicts([0, 1, 0, 0, 0, 0, 0], value_threshold=0.5, patience=2) == "...S.S."
+    assert verdicts([-1, 0.1, -1, -1, -1, 0, -1], patience=2) == "...S.S."
+    assert (
+        verdicts([0.1, -1, 0.1, 0.1], patience=2, calm_by="threshold", value_threshold=0.5)
+        == "...S"
+    )
 
 
 def test_the_dynamic_gate_forces_a_commit():
-    assert verdicts([1, 0, 1, 1, 0, 0], value_threshold=0.5, max_hold=3) == "..F..S"
+    assert verdicts([1, 0, 1, 1, 0, 0], patience=2, max_hold=3) == "..F..S"
+
+
+def test_values_never_count_as_settled_once_the_overlap_is_low():
+    assert verdicts([-1, -1, 1, 1], [1, 0.5, 1, 0.5], patience=2) == ".F.F"
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.3])
+@pytest.mark.parametrize(("scale", "overlap"), [(1, 1), (1e4, 1), (1, 1e-3)])
+def test_drift_tells_catching_up_from_jitter_at_any_scale(rate, scale, overlap):
+    """Running means of noisy targets, whose true values are all 1."""
+    random, values, drifts = np.random.default_rng(0), np.zeros(20_000), []
+    earlier = values
+    for _ in range(round(8 / rate)):
+        asked = 1 + random.normal(size=values.shape) - values
+        drifts.append(
+            value_drift(*(scale * x for x in (earlier, values, values + overlap * asked)))
+        )
+        earlier, values = values, values + rate * asked
+    assert min(drifts[1 : round(1 / rate)]) > 0.05
+    # Once the means are stationary, the correlation is −rate / 2.
+    assert np.mean(drifts[-round(2 / rate) :]) == pytest.approx(-rate / 2, rel=0.25)
+
+
+@pytest.mark.parametrize("adapts", [False, True])
+def test_lambda_makes_up_for_the_overlap(adapts):
+    """With ρ = 0.8 throughout, the trace is λ·ρ, or else λ itself."""
+    settings = SVPPOSettings(gamma=1, gae_lambda=0.5, adapt_lambda=adapts)
+    zeros, ones = jnp.zeros((2, 1)), jnp.ones((2, 1))
+    rollout = Transition(None, None, None, None, zeros > 0, zeros > 0, None)
+    advantages, targets = _estimates(zeros, ones, 0.8 * ones, rollout, settings)
+    assert_allclose(advantages.ravel(), [1.5, 1])
+    assert_allclose(targets.ravel(), [0.8 + 0.8 * (0.5 if adapts else 0.4), 0.8], rtol=1e-6)
 
 
 def test_value_difference():
@@ -131,6 +168,6 @@ def test_the_paper_preset_and_each_of_its_settings_change_what_is_learned():
         _, chunks = states_by_round("gymnax/CartPole-v1", 3, commit_every=3, **settings)
         return float(chunks[-1].metrics["policy_loss"][0])
 
-    printed = losses(preset="paper")
-    assert printed == losses(center_advantages=False, trace_weight="current")
-    assert len({printed, losses(), losses(center_advantages=False)}) == 3
+    changes = {"center_advantages": False, "trace_weight": "current", "adapt_lambda": False}
+    assert losses(preset="paper") == losses(**changes)
+    assert len({losses(), *(losses(**{name: x}) for name, x in changes.items())}) == 4

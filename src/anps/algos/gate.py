@@ -19,7 +19,7 @@ class GateState(NamedTuple):
     held: Int[Array, ""]
     """Rounds since the last commit."""
     calm: Int[Array, ""]
-    """Rounds in a row with a value difference under the threshold."""
+    """Calm rounds in a row."""
 
 
 class Verdict(NamedTuple):
@@ -42,11 +42,24 @@ def value_difference(
     return jnp.abs(after - before).mean() / jnp.maximum(jnp.abs(targets).mean(), 1e-30)
 
 
+def value_drift(
+    earlier: Float[Array, "*batch"], values: Float[Array, "*batch"], targets: Float[Array, "*batch"]
+) -> Float[Array, ""]:
+    """The correlation of the critic's last move with the next that fresh data asks of it.
+
+    A critic that is catching up is asked to go on the same way. One that only jitters about its
+    goal is asked to come back, whatever the size of the rewards, the steps or the ratios.
+    """
+    moved, asked = values - earlier, targets - values
+    lengths = jnp.linalg.norm(moved) * jnp.linalg.norm(asked)
+    return (moved * asked).sum() / jnp.maximum(lengths, 1e-30)
+
+
 def ask_gate(
     state: GateState, metrics: Metrics, progress: Float[Array, ""], settings: SVPPOSettings
 ) -> tuple[GateState, Verdict]:
     held = state.held + 1
-    calm = jnp.where(metrics["value_difference"] < settings.value_threshold, state.calm + 1, 0)
+    calm = jnp.where(_is_calm(metrics, settings), state.calm + 1, 0)
     settled = forced = jnp.bool_(False)
     if isinstance(settings.gate, Plugin):
         figures = metrics | {"held_rounds": held, "progress": progress}
@@ -54,11 +67,18 @@ def ask_gate(
     elif settings.gate == "static":
         commit = held >= settings.commit_every
     else:
-        settled = calm >= settings.patience
-        forced = ~settled & (held >= settings.max_hold)
+        has_strayed = metrics["overlap"] < settings.min_overlap
+        settled = (calm >= settings.patience) & ~has_strayed
+        forced = ~settled & (has_strayed | (held >= settings.max_hold))
         commit = settled | forced
     state = GateState(jnp.where(commit, 0, held), jnp.where(commit, 0, calm))
     return state, Verdict(commit, settled, forced, held)
+
+
+def _is_calm(metrics: Metrics, settings: SVPPOSettings) -> Bool[Array, ""]:
+    if settings.calm_by == "threshold":
+        return metrics["value_difference"] < settings.value_threshold
+    return metrics["value_drift"] <= 0
 
 
 def _ask_own(gate: Plugin, figures: Metrics) -> np.bool_:

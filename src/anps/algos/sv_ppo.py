@@ -1,10 +1,10 @@
 """Stable Value PPO (Sandhu and Parr, arXiv 2605.05481).
 
-The target policy π stands still. The behaviour policy β gathers data and climbs π's advantages,
-so the critic learns π's value where the *next* policy will go. When the gate opens, π ← β.
+The target policy π stands still. The behaviour policy β gathers data and improves against π's
+value, which the critic thus learns where the *next* policy will go. When the gate opens, π ← β.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from anps.algos.clipped_step import Learner, improve, observe, start_learning
-from anps.algos.gate import GateState, ask_gate, initial_gate, value_difference
+from anps.algos.gate import GateState, ask_gate, initial_gate, value_difference, value_drift
 from anps.algos.protocol import Metrics
 from anps.algos.rollouts import (
     PerStep,
@@ -25,11 +25,13 @@ from anps.algos.rollouts import (
 from anps.envs.observations import blank
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
-from anps.maths.returns import retrace_advantages, vtrace_targets
+from anps.maths.returns import gae, retrace_advantages, vtrace_targets
 from anps.networks.agent import Agent
 from anps.networks.kinds import build_agent
 from anps.networks.memory import Hidden
 from anps.settings.on_policy import SVPPOSettings
+
+_DIFFERENCE_STRIDE = 8
 
 
 class SVState(NamedTuple):
@@ -38,6 +40,8 @@ class SVState(NamedTuple):
     target: Agent
     """π: a whole copy, because sharing a normaliser or a torso would let it drift."""
     gate: GateState
+    earlier: Agent
+    """The learner's agent a round ago."""
     target_hidden: Hidden
     """π's own recurrent state in each environment, which β's cannot stand in for."""
 
@@ -49,7 +53,7 @@ class SVPPO(eqx.Module):
         agent = build_agent(spaces, self.settings, key)
         memory = agent.blank_memory(blank(spaces, self.settings.num_envs))
         hidden = memory.hidden if memory else ()
-        return SVState(start_learning(agent, self.settings), agent, initial_gate(), hidden)
+        return SVState(start_learning(agent, self.settings), agent, initial_gate(), agent, hidden)
 
     def behaviour(self, state: SVState) -> Agent:
         return state.learner.agent
@@ -67,18 +71,20 @@ class SVPPO(eqx.Module):
         as_target, target_hidden = _as_the_target_saw_it(state, rollout)
         ratios = _target_ratios(state, as_target)
         values, residuals = critique(state.learner.agent, rollout, settings.gamma)
-        trace = (ratios, rollout.ended, settings.gamma, settings.gae_lambda)
-        targets = vtrace_targets(residuals, values, *trace, settings.rho_bar)
-        advantages = retrace_advantages(
-            residuals, *trace, weigh_next=settings.trace_weight == "next"
-        )
+        advantages, targets = _estimates(values, residuals, ratios, rollout, settings)
         learner, metrics = improve(
             state.learner, rollout, advantages, targets, settings, progress, improve_key
         )
-        difference = value_difference(values, values_of(learner.agent, rollout), targets)
+        # Unless the gate reads it, the difference is not worth a pass over the whole rollout.
+        some = slice(None, None, 1 if settings.calm_by == "threshold" else _DIFFERENCE_STRIDE)
+        after = values_of(learner.agent, jax.tree.map(lambda x: x[some], rollout))
         learner = observe(learner, rollout)
 
-        metrics |= {"value_difference": difference, "overlap": jnp.minimum(1.0, ratios).mean()}
+        metrics |= {
+            "value_difference": value_difference(values[some], after, targets[some]),
+            "value_drift": value_drift(values_of(state.earlier, rollout), values, targets),
+            "overlap": _overlap(ratios),
+        }
         gate, verdict = ask_gate(state.gate, metrics, progress, settings)
 
         def commit() -> tuple[Agent, Metrics]:
@@ -89,7 +95,30 @@ class SVPPO(eqx.Module):
             return state.target, dict.fromkeys(jax.eval_shape(commit)[1], jnp.float32(jnp.nan))
 
         target, size = jax.lax.cond(verdict.commit, commit, hold)
-        return SVState(learner, target, gate, target_hidden), metrics | verdict._asdict() | size
+        state = SVState(learner, target, gate, state.learner.agent, target_hidden)
+        return state, metrics | verdict._asdict() | size
+
+
+def _estimates(
+    values: PerStep,
+    residuals: PerStep,
+    ratios: PerStep,
+    rollout: Transition,
+    settings: SVPPOSettings,
+) -> tuple[PerStep, PerStep]:
+    """β's advantages, and the critic's targets."""
+    lam: Any = settings.gae_lambda
+    if settings.adapt_lambda:
+        lam = jnp.minimum(1.0, lam / jnp.maximum(_overlap(ratios), 1e-30))
+    trace = (ratios, rollout.ended, settings.gamma, lam)
+    targets = vtrace_targets(residuals, values, *trace, settings.rho_bar)
+    if settings.trace_weight == "none":  # The advantage of following β for a while, and then π.
+        return gae(residuals, rollout.ended, settings.gamma, settings.gae_lambda), targets
+    return retrace_advantages(residuals, *trace, weigh_next=s.trace_weight == "next"), targets
+
+
+def _overlap(ratios: PerStep) -> Float[Array, ""]:
+    return jnp.minimum(1.0, ratios).mean()
 
 
 def _as_the_target_saw_it(state: SVState, rollout: Transition) -> tuple[Transition, Hidden]:

@@ -21,8 +21,9 @@ _COLUMN_CHARTS = {
         "The behaviour policy's, with its exploration.",
     ),
     "behaviour_length": ("Episode length while collecting", "In steps."),
-    "value_difference": ("Value difference", "Dashed: the dynamic gate's threshold."),
-    "overlap": ("Overlap of target and behaviour", "If it collapses, values only look settled."),
+    "value_drift": ("Value drift", "Above 0, the critic is still catching up."),
+    "value_difference": ("Value difference", "Dashed: the gate's threshold, if it has one."),
+    "overlap": ("Overlap of target and behaviour", "The lower it is, the less the critic learns."),
     "action_value": ("Action value", "The critic's mean over steps drawn from replay."),
     "epsilon": ("Exploration", "The chance of a random action."),
     "entropy": ("Entropy", "Of the behaviour policy, in nats."),
@@ -110,7 +111,8 @@ def _column_chart(
 
 
 def _threshold(run: Digest) -> float | None:
-    return run.settings["value_threshold"] if run.settings.get("gate") == "dynamic" else None
+    has_one = run.settings.get("calm_by") == "threshold" and run.settings["gate"] != "static"
+    return run.settings["value_threshold"] if has_one else None
 
 
 def _commit_steps(run: Digest) -> list[float]:

@@ -40,13 +40,17 @@ class SVPPOSettings(PPOSettings):
     """Stable Value PPO: a fixed target policy takes large steps once its values settle."""
 
     gate: Annotated[Literal["dynamic", "static", "verified"], Name, OrOwn] = "dynamic"
-    """When to commit: as values settle, every `commit_every` rounds, or as your function says."""
+    """When to commit: as values settle, at a fixed period, after a test, or as you say in code."""
     commit_every: Count = 4
     """Static gate: rounds between commits. Given without `gate`, it selects that gate."""
-    value_threshold: NonNegative = 0.02
-    """Dynamic gate: a round is calm when its value difference is under this."""
-    patience: Count = 2
+    calm_by: Annotated[Literal["drift", "threshold"], Name] = "drift"
+    """Dynamic gate: a round is calm if the critic has no drift, or moves by under a threshold."""
+    value_threshold: NonNegative = 0.05
+    """Dynamic gate: that threshold. Given without `calm_by`, it selects that rule."""
+    patience: Count = 4
     """Dynamic gate: calm rounds in a row that earn a commit."""
+    min_overlap: Fraction = 0.88
+    """Dynamic gate: an overlap of π and β under this forces a commit."""
     max_hold: Count = 8
     """Dynamic gate: rounds after which a commit is forced."""
     test_share: Annotated[Positive, Field(le=0.5)] = 0.15
@@ -57,8 +61,10 @@ class SVPPOSettings(PPOSettings):
     """Verified gate: candidates in a row found worse, after which learning goes back."""
     rho_bar: Annotated[Unbounded, Field(gt=0)] = 1.0
     """V-trace's cap on the ratio π / β. `inf` removes it."""
-    trace_weight: Annotated[Literal["next", "current"], Name] = "next"
-    """Whose ratio weights the advantage trace: the next action's, or the current one's."""
+    trace_weight: Annotated[Literal["none", "next", "current"], Name] = "none"
+    """Whose ratio weights the advantage trace: nobody's, the next action's or the current one's."""
+    adapt_lambda: bool = True
+    """Raise λ to make up for the ratios that shorten a trace, as far as 1."""
 
 
 class A2CSettings(PPOSettings):

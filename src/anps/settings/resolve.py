@@ -154,6 +154,8 @@ def tidy(layer: Mapping[str, Any]) -> dict[str, Any]:
             tidied[name] = value
     if "commit_every" in tidied:
         tidied.setdefault("gate", "static")
+    if "value_threshold" in tidied:
+        tidied.setdefault("calm_by", "threshold")
     return tidied
 
 

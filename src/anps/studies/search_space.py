@@ -24,7 +24,6 @@ _TABLE_RATES = (0.01, 1.0)
 _CHOICES = {
     "epochs": [2, 4, 8, 16],
     "minibatches": [2, 4, 8, 16],
-    "max_hold": [2, 4, 8],
     "batch_size": [32, 64, 128, 256],
     "n_step": [1, 3, 5],
     "target_every": [100, 500, 2000, 8000],
@@ -36,9 +35,8 @@ _FOR_DATA = {"conservative_coef", "cloning_coef"}
 def searchable(settings: Mapping[str, Any]) -> list[str]:
     """Those that make a difference to a run with these settings."""
     idle = _EXPLORING if "data" in settings else _FOR_DATA
-    idle = idle | (set() if settings.get("gate") == "dynamic" else {"max_hold"})
     if settings["algo"] == "bc":  # They bear only on its critic.
-        idle |= {"gamma", "n_step"}
+        idle = idle | {"gamma", "n_step"}
     return [name for name in (*_REALS, *_CHOICES) if name in settings and name not in idle]
 
 

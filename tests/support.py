@@ -45,7 +45,7 @@ def rollouts(env, count=3, steps=7, num_envs=2, env_kwargs=None, **settings):
             envs, *result = jit(collect, static_argnums=(0, 3))(source.env, agent, envs, steps, KEY)
             yield jax.device_get(result)
     else:
-        collector = HostCollector(source.open(num_envs, 1), source.spaces, algorithm)
+        collector = HostCollector(source.open(num_envs, 1), source.spaces, algorithm, (None,))
         for _ in range(count):
             yield collector.gather(packed(TrainState(state, KEY, None)), 0)[1:]
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from anps.logged.estimate import OffPolicyEvaluation, estimate
     from anps.logged.record import record
     from anps.runs.deploy import evaluate, load
+    from anps.runs.joining import join_hosts
     from anps.runs.process import configure
     from anps.runs.progress import STOP, Progress
     from anps.runs.results import Run, RunGroup
@@ -45,6 +46,7 @@ __all__ = [
     "estimate",
     "evaluate",
     "export",
+    "join_hosts",
     "lab",
     "load",
     "record",
@@ -74,6 +76,7 @@ _HOMES = {
     "estimate": "logged.estimate",
     "evaluate": "runs.deploy",
     "export": "shipping.export",
+    "join_hosts": "runs.joining",
     "lab": "labs.catalogue",
     "load": "runs.deploy",
     "record": "logged.record",

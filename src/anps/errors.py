@@ -17,6 +17,10 @@ class MachineError(RunError):
     """One that the run's settings did not cause, such as a full disk."""
 
 
+class LostHost(MachineError):
+    """Another process of a run on several hosts has gone."""
+
+
 class NotPortable(RunError):
     """The environment is not the same in a worker process, so it must stay in this one."""
 

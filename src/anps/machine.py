@@ -2,11 +2,18 @@
 
 import os
 
+_limit: list[int] = []
+
 
 def usable_cores() -> list[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = sorted(os.sched_getaffinity(0) if has_affinity else range(os.cpu_count() or 1))
+    return cores[: min(_limit, default=None)]
+
+
+def keep_to_one_core() -> None:
+    """For a process that has been granted one, and not told which."""
+    _limit.append(1)
 
 
 def has_accelerator() -> bool:

@@ -17,6 +17,7 @@ from anps.envs.protocols import Transition
 from anps.maths.losses import clipped_loss, standardize_advantages
 from anps.maths.products import with_quick_products
 from anps.maths.programs import as_vector, stored
+from anps.maths.shares import mean_of_shares, own_share
 from anps.maths.shuffle import permutations
 from anps.networks.agent import Agent, flatten
 from anps.networks.memory import Memory
@@ -74,19 +75,22 @@ def improve(
         carry: tuple[Weights, optax.OptState], indices: Int[Array, " batch"]
     ) -> tuple[tuple[Weights, optax.OptState], Metrics]:
         weights, optimizer = carry
-        minibatch = jax.tree.map(lambda x: x.at[indices].get(mode="promise_in_bounds"), samples)
-        minibatch = samples if settings.minibatches == 1 else minibatch  # Order can't matter then.
+        if settings.minibatches == 1:  # Order can't matter then.
+            minibatch = own_share(samples)
+        else:
+            minibatch = jax.tree.map(lambda x: x.at[indices].get(mode="promise_in_bounds"), samples)
         gradient = jax.grad(
             lambda network: _loss(replace(agent, network=network), minibatch, settings, objective),
             has_aux=True,
         )
         gradients, metrics = with_quick_products(gradient, settings.precision)(unravel(weights))
-        direction, optimizer = _optimizer(settings).update(as_vector(gradients), optimizer)
+        gradients = mean_of_shares(as_vector(gradients))
+        direction, optimizer = _optimizer(settings).update(gradients, optimizer)
         return (stored(weights - rate * direction), optimizer), metrics
 
-    order = _minibatch_indices(key, len(samples.target), settings)
+    order = own_share(_minibatch_indices(key, len(samples.target), settings), axis=1)
     (weights, optimizer), metrics = jax.lax.scan(descend, (weights, learner.optimizer), order)
-    metrics = jax.tree.map(jnp.mean, metrics) | {"learning_rate": rate}
+    metrics = mean_of_shares(jax.tree.map(jnp.mean, metrics)) | {"learning_rate": rate}
     return Learner(replace(agent, network=unravel(weights)), optimizer), metrics
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from anps.algos.protocol import Metrics
 from anps.errors import RunError, describe
+from anps.maths.shares import only_once
 from anps.settings.on_policy import SVPPOSettings
 from anps.settings.values import Plugin
 
@@ -63,7 +64,8 @@ def ask_gate(
     settled = forced = jnp.bool_(False)
     if isinstance(settings.gate, Plugin):
         figures = metrics | {"held_rounds": held, "progress": progress}
-        commit = io_callback(partial(_ask_own, settings.gate), jnp.bool_(False), figures)
+        ask = partial(_ask_own, settings.gate)
+        commit = only_once(partial(io_callback, ask, jnp.bool_(False), figures))
     elif settings.gate == "static":
         commit = held >= settings.commit_every
     else:

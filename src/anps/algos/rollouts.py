@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from anps.algos.protocol import Metrics
 from anps.envs.protocols import Transition
 from anps.maths.returns import td_residuals
+from anps.maths.shares import all_shares, own_share
 from anps.networks.agent import Agent, flatten
 from anps.networks.memory import Hidden
 
@@ -86,9 +87,10 @@ def next_values_of(agent: Agent, rollout: Transition, values: PerStep) -> PerSte
 
 
 def _per_step(function: Callable[[Transition], Array], rollout: Transition) -> PerStep:
+    rollout = own_share(rollout, axis=1)
     total = rollout.reward.size
     elements = sum(math.prod(x.shape[2:]) for x in jax.tree.leaves(rollout.observation))
     largest = max(_LEAST_PASS, _PASS_ELEMENTS // elements)
     size = next(size for size in range(min(total, largest), 0, -1) if total % size == 0)
     passes = jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[2:]), rollout)
-    return jax.lax.map(function, passes).reshape(rollout.reward.shape)
+    return all_shares(jax.lax.map(function, passes).reshape(rollout.reward.shape), axis=1)

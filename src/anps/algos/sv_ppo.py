@@ -114,7 +114,9 @@ def _estimates(
     targets = vtrace_targets(residuals, values, *trace, settings.rho_bar)
     if settings.trace_weight == "none":  # The advantage of following β for a while, and then π.
         return gae(residuals, rollout.ended, settings.gamma, settings.gae_lambda), targets
-    return retrace_advantages(residuals, *trace, weigh_next=s.trace_weight == "next"), targets
+    return retrace_advantages(
+        residuals, *trace, weigh_next=settings.trace_weight == "next"
+    ), targets
 
 
 def _overlap(ratios: PerStep) -> Float[Array, ""]:

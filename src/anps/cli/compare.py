@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from anps.cli.flags import Parser, add_all_settings, keyword_arguments
+from anps.cli.flags import Parser, add_all_settings, add_ray, keyword_arguments
 from anps.cli.repeating import resumed_by_repeating
 from anps.errors import RunError
 from anps.runs.process import configure
@@ -25,10 +25,13 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", help="The study's folder. Unset: one in runs/.")
     parser.add_argument("--config", metavar="FILE", help="A study file. Flags win.")
+    add_ray(parser)
     add_all_settings(parser)
 
 
-def run(out: str | None = None, config: str | None = None, **settings: Any) -> dict[str, Any]:
+def run(
+    out: str | None = None, config: str | None = None, ray: str | None = None, **settings: Any
+) -> dict[str, Any]:
     configure()
     from anps.cli.display import display
     from anps.reports import tables
@@ -45,7 +48,7 @@ def run(out: str | None = None, config: str | None = None, **settings: Any) -> d
     path = Path(out).expanduser() if out else Path("runs", planned.name)
     title = f"Comparing {planned.size} runs in {path}"
     with resumed_by_repeating(), display(title, study=path) as show:
-        study = planned.run(Folder(path), show)
+        study = planned.run(Folder(path), show, ray)
 
     if study.failures or not study.comparison:
         heading = f"{len(study.failures)} of {planned.size} runs failed."

@@ -66,6 +66,17 @@ def add_again(parser: Parser, name: str) -> None:
     parser.add_argument(f"--{name}", metavar="FILE.py:NAME", help=about)
 
 
+def add_ray(parser: Parser) -> None:
+    parser.add_argument("--ray", metavar="ADDRESS", help="Train on this Ray cluster, or `auto`.")
+
+
+def add_hosts(parser: Parser) -> None:
+    group = parser.add_argument_group("one run on several hosts")
+    group.add_argument("--hosts", metavar="N", help="How many, or `auto` under Slurm or Open MPI.")
+    group.add_argument("--host-index", metavar="I", help="This one's number, from 0.")
+    group.add_argument("--coordinator", metavar="HOST:PORT", help="Where host 0 listens.")
+
+
 def add_all_settings(parser: Parser) -> None:
     groups: dict[str, dict[str, FieldInfo]] = {"the run": RunSettings.model_fields}
     for name, field in all_fields().items():

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from anps.cli.flags import Parser, add_again
-from anps.cli.train import describe, run_on_display
-from anps.runs.process import configure
+from anps.cli.flags import Parser, add_again, add_hosts
+from anps.cli.train import describe, on_every_host, run_on_display
 
 __all__ = ["add_arguments", "describe", "run"]
 
@@ -15,15 +14,18 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--data", metavar="DIR", help="The run's dataset, if it has moved.")
     for name in ("env", "network", "gate"):
         add_again(parser, name)
+    parser.add_argument("--devices", metavar="N", help="A new number of devices, or `auto`.")
+    add_hosts(parser)
 
 
 def run(
     path: str, steps: str | None = None, env: str | None = None, **again: str
 ) -> dict[str, Any]:
-    from anps.runs.store import open_run
+    def lead() -> dict[str, Any]:
+        from anps.runs.plan import plan_resume
+        from anps.runs.store import open_run
 
-    folder = open_run(path)
-    configure()
-    from anps.runs.plan import plan_resume
+        folder = open_run(path)
+        return run_on_display(plan_resume(folder, env, steps, **again), folder, is_new=False)
 
-    return run_on_display(plan_resume(folder, env, steps, **again), folder, is_new=False)
+    return on_every_host(lead, env, again)

@@ -2,12 +2,15 @@
 
 import itertools
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from anps.cli.flags import Parser, add_all_settings
+from anps.cli.flags import Parser, add_all_settings, add_hosts
 from anps.errors import RunError, UsageError
+from anps.runs.joining import join_hosts
 from anps.runs.process import configure
+from anps.settings.run import HostSettings
 
 if TYPE_CHECKING:
     from anps.runs.plan import Plan
@@ -25,20 +28,35 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", help="The run folder. Unset: a new one in runs/.")
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings. Flags win.")
+    add_hosts(parser)
     add_all_settings(parser)
 
 
 def run(
     env: str | None = None, out: str | None = None, config: str | None = None, **settings: Any
 ) -> dict[str, Any]:
-    configure()
-    from anps.runs.plan import plan_new
-    from anps.runs.store import Folder
+    def lead() -> dict[str, Any]:
+        from anps.runs.plan import plan_new
+        from anps.runs.store import Folder
 
-    plan = plan_new(env, config, settings)
-    path = Path(out).expanduser() if out else _new_folder(plan)
-    plan.require_unused(Folder(path))
-    return run_on_display(plan, Folder(path), is_new=True)
+        plan = plan_new(env, config, settings)
+        path = Path(out).expanduser() if out else _new_folder(plan)
+        plan.require_unused(Folder(path))
+        return run_on_display(plan, Folder(path), is_new=True)
+
+    return on_every_host(lead, env, settings)
+
+
+def on_every_host(
+    lead: Callable[[], dict[str, Any]], env: str | None, flags: dict[str, Any]
+) -> dict[str, Any]:
+    """Takes the flags about hosts out of `flags`."""
+    configure()
+    if given := {name: flags.pop(name) for name in HostSettings.model_fields if name in flags}:
+        join_hosts(**given)
+    from anps.training.leading import lead_or_follow
+
+    return lead_or_follow(lead, env) or {"follower": True}
 
 
 def run_on_display(plan: "Plan", folder: "Folder", *, is_new: bool) -> dict[str, Any]:
@@ -60,6 +78,8 @@ def run_on_display(plan: "Plan", folder: "Folder", *, is_new: bool) -> dict[str,
 
 
 def describe(result: dict[str, Any]) -> str:
+    if "follower" in result:
+        return "Finished. The results are on the first host."
     lines = [
         f"Trained {result['algo']} on {result['env']} for {result['steps']:,} steps "
         f"in {result['seconds']:.1f} s."

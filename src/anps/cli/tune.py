@@ -5,7 +5,7 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from anps.cli.flags import Parser, add_all_settings, add_settings
+from anps.cli.flags import Parser, add_all_settings, add_ray, add_settings
 from anps.cli.repeating import resumed_by_repeating
 from anps.runs.process import configure
 from anps.settings.run import TuneSettings
@@ -21,6 +21,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--out", metavar="DIR", help="The search's folder. Unset: one in runs/.")
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings to keep fixed.")
     add_settings(parser, TuneSettings)
+    add_ray(parser)
     add_all_settings(parser)
 
 

@@ -18,12 +18,14 @@ from anps.runs.job import Job
 from anps.runs.plugins import with_code
 from anps.runs.policy_file import policy_facts
 from anps.runs.pool import lanes_for
+from anps.runs.process import provide_cpu_devices
 from anps.runs.store import CONFIG, POLICY, Folder, PathLike, Store, require_no_run, seed_store
 from anps.runs.tensorboard import require_tensorboard
 from anps.runs.warm_start import require_start, with_saved_network
 from anps.settings.resolve import Config, merge, resolve
 from anps.settings.run import RunSettings
 from anps.settings.values import as_plugin
+from anps.training.devices import require_divisible
 from anps.training.memory import require_fit
 
 log = logging.getLogger("anps")
@@ -61,7 +63,9 @@ def plan_new(env: Any, file: PathLike | None, given: Mapping[str, Any]) -> Plan:
     return plan
 
 
-def plan_resume(folder: Folder, env: Any, steps: Any, data: Any = None, **plugins: Any) -> Plan:
+def plan_resume(
+    folder: Folder, env: Any, steps: Any, data: Any = None, devices: Any = None, **plugins: Any
+) -> Plan:
     saved_env, saved = read_config(folder.path / CONFIG)
     for name, code in plugins.items():
         if code is not None and not as_plugin(saved.get(name)):
@@ -71,7 +75,7 @@ def plan_resume(folder: Folder, env: Any, steps: Any, data: Any = None, **plugin
     plan = _plan(
         saved_env if env is None else env,
         saved,
-        {"steps": steps, "data": data, **plugins},
+        {"steps": steps, "data": data, "devices": devices, **plugins},
         is_new=False,
     )
     if env is not None:
@@ -98,6 +102,7 @@ def _plan(
     run = RunSettings.parse(merge(from_file, given))  # Mistakes, before a slow environment loads.
     if env is None:
         raise UsageError("Name an environment, as in: anps train CartPole-v1")
+    provide_cpu_devices(run.devices)
     source = find(env, run.env_kwargs)
     require_suited(run.algo, source.spaces)
     chosen = merge(from_file, given, source.family)
@@ -108,6 +113,7 @@ def _plan(
     config = replace(config, algorithm=with_code(config.algorithm))
     lanes = lanes_for(run.seeds, [source]) if run.seeds else 1
     logged_steps = Dataset(config.data, source.spaces).steps if config.data else 0
+    require_divisible(config, source)
     require_fit(config, source, lanes, logged_steps)
     if isinstance(source, HostSource):
         source.check_count(config.algorithm.num_envs)

@@ -1,4 +1,4 @@
-"""Training many runs at once: one on each core, or in lockstep on an accelerator.
+"""Training many runs at once: one on each core, in lockstep on an accelerator, or on Ray.
 
 Device environments run outside Python's global lock, so threads share one compilation and one
 copy of JAX. Host environments need processes.
@@ -23,9 +23,11 @@ from anps.processes import can_be_sent
 from anps.runs.job import Job
 from anps.runs.one_seed import train_seed
 from anps.runs.progress import Callback, Progress
+from anps.runs.ray_cluster import Cluster
 from anps.runs.results import Run
 from anps.runs.worker import Worker
 from anps.settings.off_policy import ReplaySettings
+from anps.training.devices import devices_for
 from anps.training.lockstep import Lockstep
 from anps.training.memory import most_side_by_side
 
@@ -42,9 +44,26 @@ def lanes_for(runs: int, sources: Iterable[Source]) -> int:
     return max(1, min(runs, len(usable_cores())))
 
 
-def train_all(jobs: Sequence[Job], callback: Callback | None) -> list[Outcome]:
+def train_all(
+    jobs: Sequence[Job], callback: Callback | None, cluster: Cluster | None = None
+) -> list[Outcome]:
     """Each job's run, or its error: one failure spares the others."""
     pool = _Pool(callback)
+    if cluster:
+        left = sum(not job.is_finished() for job in jobs)
+        pool.run(dict(enumerate(jobs)), cluster.lanes_for(left), cluster=cluster)
+    elif any(len(devices_for(job.config)) > 1 for job in jobs):
+        pool.run(dict(enumerate(jobs)), 1)
+    else:
+        _train_on_this_machine(jobs, pool)
+    if homebound := [at for at, each in pool.outcomes.items() if isinstance(each, NotPortable)]:
+        reason = pool.outcomes[homebound[0]]
+        logging.getLogger("anps").warning(f"{reason} Its runs train here, in turn.")
+        pool.run({at: jobs[at] for at in sorted(homebound)}, 1)
+    return [pool.outcomes[at] for at in range(len(jobs))]
+
+
+def _train_on_this_machine(jobs: Sequence[Job], pool: "_Pool") -> None:
     for team in _teams(jobs) if has_accelerator() else []:
         config, source, _ = jobs[team[0]]
         most = min(_MOST_IN_LOCKSTEP, most_side_by_side(config, source))
@@ -54,11 +73,6 @@ def train_all(jobs: Sequence[Job], callback: Callback | None) -> list[Outcome]:
     sources = {id(job.source): job.source for job in rest.values()}.values()
     settings = [job.config for job in rest.values() if isinstance(job.source, HostSource)]
     pool.run(rest, lanes_for(len(rest), sources) if can_be_sent(settings) else 1)
-    if homebound := [at for at, each in pool.outcomes.items() if isinstance(each, NotPortable)]:
-        reason = pool.outcomes[homebound[0]]
-        logging.getLogger("anps").warning(f"{reason} Its runs train here, in turn.")
-        pool.run({at: jobs[at] for at in sorted(homebound)}, 1)
-    return [pool.outcomes[at] for at in range(len(jobs))]
 
 
 def _teams(jobs: Sequence[Job]) -> list[list[int]]:
@@ -81,16 +95,22 @@ class _Pool:
         self._callback_lock = threading.Lock()
         self._stop = threading.Event()
 
-    def run(self, jobs: Mapping[int, Job], lanes: int, lockstep: Lockstep | None = None) -> None:
+    def run(
+        self,
+        jobs: Mapping[int, Job],
+        lanes: int,
+        lockstep: Lockstep | None = None,
+        cluster: Cluster | None = None,
+    ) -> None:
         for numbered in jobs.items():
             self._waiting.put(numbered)
-        if lanes == 1:
+        if lanes == 1 and not cluster:
             self._drain(None)
             return
 
         def lane(number: int) -> None:
             with lockstep.joined() if lockstep else nullcontext():
-                self._drain(usable_cores()[number::lanes])
+                self._drain(usable_cores()[number::lanes], cluster)
 
         with ThreadPoolExecutor(lanes) as threads:
             try:
@@ -101,14 +121,17 @@ class _Pool:
                 self._stop.set()
                 raise
 
-    def _drain(self, cores: list[int] | None) -> None:
+    def _drain(self, cores: list[int] | None, cluster: Cluster | None = None) -> None:
         """Train waiting jobs. Given `cores`, host environments go to a worker pinned there."""
         worker = None
         try:
             while not self._stop.is_set():
                 index, job = self._waiting.get_nowait()
                 try:
-                    if cores and isinstance(job.source, HostSource) and not job.is_finished():
+                    if cluster and not job.is_finished():
+                        store = cluster.train(job, self._report, self._stop)
+                        self.outcomes[index] = Run.of(job.config, store)
+                    elif cores and isinstance(job.source, HostSource) and not job.is_finished():
                         worker = worker if worker and worker.is_alive else Worker(cores)
                         store = worker.train(job, self._report, self._stop)
                         self.outcomes[index] = Run.of(job.config, store)

@@ -3,6 +3,7 @@
 import os
 import signal
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import platformdirs
@@ -39,6 +40,15 @@ def is_configured() -> bool:
     import jax
 
     return not jax.config.values["jax_cpu_enable_async_dispatch"]
+
+
+def provide_cpu_devices(count: int | None) -> None:
+    """Only where `configure` has been called, and while it is not too late."""
+    import jax
+
+    if count and count > 1 and is_configured() and not jax.distributed.is_initialized():
+        with suppress(RuntimeError):
+            jax.config.update("jax_num_cpu_devices", count)
 
 
 def hangups() -> list[signal.Signals]:

@@ -13,6 +13,7 @@ from anps.runs.pool import train_all
 from anps.runs.progress import Callback
 from anps.runs.results import Run, RunGroup
 from anps.runs.store import CONFIG, Folder, Memory, PathLike, Store, open_run
+from anps.training.leading import lead_or_follow
 
 
 @overload
@@ -41,13 +42,15 @@ def train(
         **settings: Any setting, such as `steps`, `seed`, `seeds`, `gamma` or `env_kwargs`.
 
     Returns:
-        A `Run`, or with `seeds` a `RunGroup`.
+        A `Run`, or with `seeds` a `RunGroup`. On several hosts, all but the first get None.
     """
-    plan = plan_new(env, config, {"algo": algo, **settings})
-    store = Memory() if out is None else Folder(Path(out).expanduser())
-    result = execute(plan, store, callback, is_new=True)
-    result.detach()
-    return result
+
+    def lead() -> Run | RunGroup:
+        plan = plan_new(env, config, {"algo": algo, **settings})
+        store = Memory() if out is None else Folder(Path(out).expanduser())
+        return _detached(execute(plan, store, callback, is_new=True))
+
+    return lead_or_follow(lead, env)  # type: ignore[return-value]
 
 
 def resume(
@@ -58,15 +61,24 @@ def resume(
     network: Any = None,
     gate: Any = None,
     data: PathLike | None = None,
+    devices: int | str | None = None,
     callback: Callback | None = None,
 ) -> Run | RunGroup:
     """Finish a stopped run, or extend it to `steps` in all.
 
     Pass `env`, `network` or `gate` again if it was a Python object, and `data` if it has moved.
+    `devices` need not be as it was.
     """
-    folder = open_run(path)
-    plan = plan_resume(folder, env, steps, data, network=network, gate=gate)
-    result = execute(plan, folder, callback, is_new=False)
+
+    def lead() -> Run | RunGroup:
+        folder = open_run(path)
+        plan = plan_resume(folder, env, steps, data, devices, network=network, gate=gate)
+        return _detached(execute(plan, folder, callback, is_new=False))
+
+    return lead_or_follow(lead, env)  # type: ignore[return-value]
+
+
+def _detached(result: Run | RunGroup) -> Run | RunGroup:
     result.detach()
     return result
 

@@ -111,6 +111,10 @@ class Folder:
         finally:
             lock.release()
 
+    def names(self) -> list[str]:
+        found = (x.relative_to(self.path).as_posix() for x in self.path.rglob("*") if x.is_file())
+        return [name for name in found if name != _LOCK]
+
     def child(self, name: str) -> "Folder":
         return Folder(self.path / name)
 

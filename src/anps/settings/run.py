@@ -46,8 +46,16 @@ class RunSettings(Settings):
     """A run folder or policy file to start from. Its network's settings come with it."""
     processes: Annotated[Annotated[Count, Field(le=1024)] | None, Auto] = None
     """Processes that step Gymnasium environments. Unset or `auto`: one a core if steps are slow."""
+    devices: Annotated[Annotated[Count, Field(le=4096)] | None, Auto] = None
+    """Devices that share each round. Unset or `auto`: one, or on several hosts all of theirs."""
     tensorboard: bool = False
     """Also write the metrics for TensorBoard, under `tensorboard/` in the run folder."""
+
+
+class HostSettings(Settings):
+    hosts: Annotated[Count | None, Auto] = None
+    host_index: Seed | None = None
+    coordinator: Annotated[str, Field(pattern=r"^.+:\d{1,5}$")] | None = None
 
 
 class PlaySettings(Settings):

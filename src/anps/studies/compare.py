@@ -14,6 +14,7 @@ from anps.runs.config_file import config_text
 from anps.runs.plan import Plan, plan_new
 from anps.runs.pool import train_all
 from anps.runs.progress import Callback
+from anps.runs.ray_cluster import cluster_at
 from anps.runs.results import Run
 from anps.runs.store import CONFIG, REPORT, Folder, Memory, PathLike, Store, folder_name
 from anps.studies.design import STUDY, Design, design_study
@@ -40,6 +41,7 @@ def compare(
     out: PathLike | None = None,
     config: PathLike | None = None,
     callback: Callback | None = None,
+    ray: str | None = None,
     **settings: Any,
 ) -> Study:
     """Train environments × arms × seeds on all cores, and compare the arms.
@@ -54,12 +56,13 @@ def compare(
         out: The study's folder. Without it, nothing is written.
         config: A study file, which the other arguments override.
         callback: Called with each run's `Progress`.
+        ray: The address of a Ray cluster to train on.
         **settings: Settings for every arm that has them. `seeds` is 5 unless given.
     """
     envs = envs if isinstance(envs, list) or envs == () else [envs]
     file = Path(config).expanduser() if config else None
     planned = PlannedStudy(design_study(envs, algos, variants or {}, file, settings))
-    return planned.run(Memory() if out is None else Folder(Path(out).expanduser()), callback)
+    return planned.run(Memory() if out is None else Folder(Path(out).expanduser()), callback, ray)
 
 
 def _plans_on(env: Any, design: Design) -> dict[str, Plan]:
@@ -97,7 +100,7 @@ class PlannedStudy:
         configs = [plan.config.with_run(seeds=None) for plan in self._plans.values()]
         return f"compare-{zlib.crc32(repr((list(self._plans), configs)).encode()):08x}"
 
-    def run(self, store: Store, callback: Callback | None) -> Study:
+    def run(self, store: Store, callback: Callback | None, ray: str | None = None) -> Study:
         groups = {place: store.child(place[0]).child(place[1]) for place in self._plans}
         jobs = [
             (arm, job)
@@ -110,10 +113,10 @@ class PlannedStudy:
         for _, job in jobs:
             require_same_settings(job.config, job.store, CONFIG)
 
-        with store.locked():
+        with cluster_at(ray) as cluster, store.locked():
             for owner, name, content in files:
                 owner.write(name, content)
-            outcomes = train_all([job for _, job in jobs], callback)
+            outcomes = train_all([job for _, job in jobs], callback, cluster)
             digests = [job.digest(arm) for arm, job in jobs]
             comparison = compare_arms(digests)
             if store.path:

@@ -8,7 +8,7 @@ from anps.runs.store import Store
 from anps.settings.files import read_toml
 from anps.settings.resolve import Config
 
-NO_EFFECT = {"versions", "checkpoint_seconds", "processes", "tensorboard"}
+NO_EFFECT = {"versions", "checkpoint_seconds", "devices", "processes", "tensorboard"}
 """On what a run learns."""
 
 

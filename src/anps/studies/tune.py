@@ -20,6 +20,7 @@ from anps.runs import literals
 from anps.runs.config_file import config_text, read_config
 from anps.runs.job import Job
 from anps.runs.plan import Plan, plan_new
+from anps.runs.ray_cluster import Cluster, cluster_at
 from anps.runs.store import CONFIG, Folder, PathLike, folder_name
 from anps.settings.consistency import check_batch
 from anps.settings.resolve import merge, tidy
@@ -57,12 +58,14 @@ def tune(
     trials: int | str | None = None,
     out: PathLike | None = None,
     config: PathLike | None = None,
+    ray: str | None = None,
     **settings: Any,
 ) -> Tuning:
     """Search for good settings, and write them to best.toml in `out`.
 
     Settings that are given stay fixed. `seeds` (2) and `steps` are those of each trial. Called
-    again with the same `out`, it goes on until there are `trials` (20) in all.
+    again with the same `out`, it goes on until there are `trials` (20) in all. Given the
+    address of a `ray` cluster, it trains there.
     """
     trials = TuneSettings.parse(tidy({"trials": trials})).trials
     if not importlib.util.find_spec("optuna"):
@@ -72,14 +75,17 @@ def tune(
     plan = plan_new(env, config, given)
     fixed = merge(from_file, given, plan.source.family)
     path = Path(out).expanduser() if out else Path("runs", f"tune-{folder_name(plan.config.env)}")
-    search = _Search(plan, fixed, Folder(path))
-    with search.folder.locked():
-        return search.run(trials)
+    with cluster_at(ray) as cluster:
+        search = _Search(plan, fixed, Folder(path), cluster)
+        with search.folder.locked():
+            return search.run(trials)
 
 
 class _Search:
-    def __init__(self, plan: Plan, fixed: Mapping[str, Any], folder: Folder) -> None:
-        self.folder, self._plan, self._fixed = folder, plan, fixed
+    def __init__(
+        self, plan: Plan, fixed: Mapping[str, Any], folder: Folder, cluster: Cluster | None
+    ) -> None:
+        self.folder, self._plan, self._fixed, self._cluster = folder, plan, fixed, cluster
         self._names = [name for name in searchable(plan.config.values()) if name not in fixed]
         if not self._names:
             raise UsageError(
@@ -140,7 +146,7 @@ class _Search:
         try:
             jobs = self._jobs(tried, f"trial-{trial.number}")
             for stage, share in enumerate(_STAGES):
-                score = score_after(jobs, share)
+                score = score_after(jobs, share, self._cluster)
                 if stage not in study.trials[trial.number].intermediate_values:
                     trial.report(score, stage)
                 if share < 1 and trial.should_prune():
@@ -174,7 +180,9 @@ class _Search:
         return {
             arm: [
                 each.eval_return
-                for each in train_or_raise(self._jobs(tried, f"check-{trial}", **fresh))
+                for each in train_or_raise(
+                    self._jobs(tried, f"check-{trial}", **fresh), self._cluster
+                )
             ]
             for arm, (tried, trial) in arms.items()
         }

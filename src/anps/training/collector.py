@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 from anps.algos.protocol import Algorithm, Metrics
 from anps.envs.protocols import Transition
 from anps.maths.programs import as_vector
+from anps.maths.shares import of_first_device
 from anps.maths.statistics import episode_sums
 from anps.networks.agent import Agent
 from anps.settings.algorithms import AlgorithmSettings
@@ -82,7 +83,7 @@ def learn(
 ) -> tuple[PyTree, Metrics]:
     if algorithm.settings.clip_rewards:
         rollout = rollout._replace(reward=jnp.clip(rollout.reward, -1, 1))
-    state, metrics = algorithm.update(state, rollout, progress, key)
+    state, metrics = of_first_device(algorithm.update(state, rollout, progress, key))
     return state, metrics | {DIVERGED: has_diverged(algorithm.behaviour(state))}
 
 

@@ -14,10 +14,12 @@ from anps.envs.actions import action_decoder
 from anps.envs.checks import EnvFault, fault_at
 from anps.envs.observations import Observations
 from anps.envs.protocols import DeviceEnv, Transition
+from anps.maths.shares import all_shares, least_of_shares, own_share
 from anps.networks.agent import Agent
 from anps.networks.memory import Memory, forgetting
 from anps.training.collector import Columns, OpenEpisodes, TrainState, learn, round_keys
 from anps.training.compiled import jit, jit_once
+from anps.training.devices import Devices, spread
 from anps.training.lockstep import jit_in_lockstep, least_of_all, runs_in_step
 from anps.training.packed import Packed, packed, unpacked
 
@@ -39,8 +41,9 @@ class EnvsState(NamedTuple):
 class DeviceCollector:
     most_rounds = _MOST_ROUNDS
 
-    def __init__(self, env: DeviceEnv, algorithm: Algorithm) -> None:
+    def __init__(self, env: DeviceEnv, algorithm: Algorithm, devices: Devices) -> None:
         self._env = env
+        self._advance = spread(devices, _advance, env)
         self._algorithm = algorithm
         self._packed_algorithm = jax.device_put(packed(algorithm))
         self._rounds = 1
@@ -53,7 +56,7 @@ class DeviceCollector:
     ) -> tuple[Packed, Columns]:
         rounds, started = min(len(progress), self._rounds), time.perf_counter()
         padded = np.pad(progress, (0, _MOST_ROUNDS - len(progress)))
-        state, buffers, done = _advance(self._env, self._packed_algorithm, state, padded, rounds)
+        state, buffers, done = self._advance(self._packed_algorithm, state, padded, rounds)
         rounds, seconds = int(done), _CALL_SECONDS * max(1, runs_in_step() / _RUNS_A_CALL)
         columns = {name: np.asarray(buffer)[:rounds] for name, buffer in buffers.items()}
         self._rounds = max(1, round(rounds * seconds / (time.perf_counter() - started)))
@@ -97,7 +100,8 @@ def collect(
         return EnvsState(inner, step.observation, next_memory, envs.episodes), transition
 
     chance = (agent.noise(noise_key, shape), jax.random.split(env_key, shape))
-    envs, rollout = jax.lax.scan(step_once, envs, chance)
+    own, rollout = jax.lax.scan(step_once, own_share(envs), own_share(chance, axis=1))
+    envs, rollout = all_shares(own), all_shares(rollout, axis=1)
     episodes, metrics = envs.episodes.add(
         rollout.reward, jnp.ones_like(rollout.reward), rollout.ended
     )
@@ -130,7 +134,7 @@ def _advance(
 ) -> tuple[Packed, dict[str, Array], Int[Array, ""]]:
     """The number of rounds is data, so however a run is cut up, the same code computes it."""
     algorithm, state = unpacked(packed_algorithm), unpacked(packed_state)
-    rounds = least_of_all(rounds)
+    rounds = least_of_shares(least_of_all(rounds))
 
     @jax.jit  # Traced once, for its shapes and for the loop.
     def one_round(state: TrainState, progress: Array) -> tuple[TrainState, Metrics]:

@@ -14,16 +14,16 @@ from anps.algos.protocol import Algorithm
 from anps.algos.registry import algorithm_for
 from anps.algos.replayed import ReplayAlgorithm
 from anps.algos.verified import Verified
-from anps.envs.protocols import DeviceSource, HostSource, Source
+from anps.envs.protocols import HostSource, Source
 from anps.errors import RunError
 from anps.networks.agent import Agent, map_layers
 from anps.settings.resolve import Config
 from anps.settings.run import EvalSettings
-from anps.training.collector import DIVERGED, Collector, Columns, Rounds, TrainState, joined
+from anps.training.collector import DIVERGED, Columns, Rounds, TrainState, joined
+from anps.training.collectors import collector_for
 from anps.training.compiled import make_room
-from anps.training.device_collector import DeviceCollector
 from anps.training.evaluation import Evaluation, Evaluator
-from anps.training.host_collector import HostCollector
+from anps.training.leading import LedRounds
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.replay import Replay
 from anps.training.replay_rounds import ReplayRounds
@@ -67,16 +67,18 @@ class Driver:
             num_envs=config.algorithm.num_envs if isinstance(source, HostSource) else None,
         )
         with ExitStack() as resources:
-            collector = self._collector_for(source)
+            collector = collector_for(config, source, self._algorithm)
             resources.callback(collector.close)
             self._rounds: Rounds = collector
+            if jax.process_count() > 1:
+                self._rounds = LedRounds(collector, config)
             if replay:
                 assert isinstance(self._algorithm, ReplayAlgorithm)
                 self._rounds = ReplayRounds(collector, self._algorithm, source, replay)
             self._evaluate = Evaluator(source, evaluation, run.processes)
             resources.callback(self._evaluate.close)
             if isinstance(self._algorithm, Verified):
-                self._rounds = VerifiedRounds(collector, self._algorithm, self._evaluate, config)
+                self._rounds = VerifiedRounds(self._rounds, self._algorithm, self._evaluate, config)
             self._resources = resources.pop_all()
 
     def __enter__(self) -> Self:
@@ -137,14 +139,6 @@ class Driver:
         steps = rounds * self._config.algorithm.round_steps
         metrics |= {"round": rounds, "steps": steps, "eval_return": eval_returns}
         return Chunk(state, int(rounds[-1]), metrics, evaluation)
-
-    def _collector_for(self, source: Source) -> Collector:
-        if isinstance(source, DeviceSource):
-            return DeviceCollector(source.env, self._algorithm)
-        assert isinstance(source, HostSource)
-        config = self._config
-        env = source.open(config.algorithm.num_envs, 1 if config.data else config.run.processes)
-        return HostCollector(env, source.spaces, self._algorithm)
 
     def _progress(self, rounds: np.ndarray) -> Float[np.ndarray, " rounds"]:
         # Counted here in 64 bits; the device holds no counter that a long run could overflow.

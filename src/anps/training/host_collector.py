@@ -29,12 +29,18 @@ from anps.training.collector import (
     round_keys,
 )
 from anps.training.compiled import jit, jit_once, ready_to_act
+from anps.training.devices import Devices, spread
+from anps.training.hosts import from_every_host, own_part
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.seeding import seeds_from
 
 
 class HostCollector:
-    def __init__(self, env: HostEnv, spaces: Spaces, algorithm: Algorithm) -> None:
+    def __init__(
+        self, env: HostEnv, spaces: Spaces, algorithm: Algorithm, devices: Devices
+    ) -> None:
+        self._learn = spread(devices, _learn)
+        self._own = own_part(algorithm.settings.num_envs)
         self.most_rounds = most_host_rounds(algorithm.settings)
         self._env = env
         self._spaces = spaces
@@ -50,7 +56,9 @@ class HostCollector:
         self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
     ) -> tuple[Packed, Columns]:
         state, rollout, episodes = self.gather(state, steps_done)
-        state, metrics = _learn(self._packed_algorithm, state, rollout, progress[0])
+        if jax.process_count() > 1:
+            rollout, episodes = _of_all_hosts(rollout, episodes)
+        state, metrics = self._learn(self._packed_algorithm, state, rollout, progress[0])
         return state, one_row(unpacked(metrics) | episodes)
 
     def interrupt_episodes(self) -> None:
@@ -84,7 +92,8 @@ class HostCollector:
         played = skipped = most_skipped = 0
         try:
             if self._situation is None:
-                seen = env.reset(seeds_from(unpacked(state).key, env.num_envs))
+                seeds = seeds_from(unpacked(state).key, self._algorithm.settings.num_envs)
+                seen = env.reset(seeds[self._own])
                 self._situation = seen, jax.device_get(unpacked(agent).blank_memory(seen))
             observation, memory = self._situation
             for noise in noises:
@@ -119,8 +128,8 @@ class HostCollector:
         """Fillers can make a rollout take more steps than one block of noise covers."""
         blocks = (_ready(self._packed_algorithm, state, block) for block in itertools.count(1))
         agent, first = next(blocks)
-        later = (row for _, noise in blocks for row in np.asarray(noise))
-        return ready_to_act(agent), itertools.chain(np.asarray(first), later)
+        later = (row for _, noise in blocks for row in np.asarray(noise)[:, self._own])
+        return ready_to_act(agent), itertools.chain(np.asarray(first)[:, self._own], later)
 
     def _with_life_losses(self, taken: Transition, lives: list[Any]) -> Transition:
         if all(each is None for each in lives):
@@ -131,6 +140,14 @@ class HostCollector:
         before = np.vstack([self._lives, np.where(taken.ended, np.nan, counts)])
         self._lives = before[-1]
         return taken._replace(terminated=taken.terminated | (counts < before[:-1]))
+
+
+def _of_all_hosts(rollout: Transition, episodes: dict[str, Any]) -> tuple[Transition, Any]:
+    rollouts, episodes = from_every_host((rollout, episodes))
+    counts = episodes.pop("episodes")
+    with np.errstate(invalid="ignore"):
+        means = {name: np.nansum(x * counts) / counts.sum() for name, x in episodes.items()}
+    return jax.tree.map(np.hstack, rollouts), means | {"episodes": counts.sum()}
 
 
 def _stacked(steps: list[Any]) -> Any:

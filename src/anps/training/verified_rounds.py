@@ -12,7 +12,7 @@ from anps.maths.paired import mean_gain
 from anps.settings.consistency import FEWEST_TEST_EPISODES, LONGEST_TEST
 from anps.settings.on_policy import SVPPOSettings
 from anps.settings.resolve import Config
-from anps.training.collector import DIVERGED, Collector, Columns, joined
+from anps.training.collector import DIVERGED, Columns, Rounds, joined
 from anps.training.evaluation import Evaluator
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.seeding import Stream, key_for, seeds_from
@@ -35,12 +35,12 @@ class _Test(NamedTuple):
 
 class VerifiedRounds:
     def __init__(
-        self, collector: Collector, algorithm: Verified, evaluate: Evaluator, config: Config
+        self, rounds: Rounds, algorithm: Verified, evaluate: Evaluator, config: Config
     ) -> None:
-        self._collector, self._algorithm, self._evaluate = collector, algorithm, evaluate
-        self.initial, self.close = collector.initial, collector.close
-        self.interrupt_episodes = collector.interrupt_episodes
-        self.most_rounds = collector.most_rounds
+        self._inner, self._algorithm, self._evaluate = rounds, algorithm, evaluate
+        self.initial, self.close = rounds.initial, rounds.close
+        self.interrupt_episodes = rounds.interrupt_episodes
+        self.most_rounds = rounds.most_rounds
         assert isinstance(config.algorithm, SVPPOSettings)
         self._settings = config.algorithm
         self._rounds, self._seed = config.rounds, config.run.seed
@@ -55,7 +55,7 @@ class VerifiedRounds:
         last_call = self._rounds - self._last_test(history).most_rounds
         stop = self._rounds if history.closed_at == self._rounds else last_call
         ahead = min(stop, history.resumes_at if self._has_room(history, done) else stop) - done
-        state, columns = self._collector.advance(state, progress[: max(1, ahead)], steps_done)
+        state, columns = self._inner.advance(state, progress[: max(1, ahead)], steps_done)
 
         count = len(columns[DIVERGED])
         sizes: dict[str, Any] = {

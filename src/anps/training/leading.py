@@ -1,0 +1,106 @@
+"""One run on several hosts: the first drives it, and the others join in each round.
+
+They are sent the settings and the state, so only the first ever reads or writes a run folder.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from anps.algos.registry import algorithm_for
+from anps.envs.lookup import find
+from anps.errors import LostHost, RunError
+from anps.settings.resolve import Config
+from anps.training.collector import Collector, Columns
+from anps.training.collectors import collector_for
+from anps.training.hosts import from_leader, in_contact
+from anps.training.packed import Packed, packed, unpacked
+
+Result = TypeVar("Result")
+
+
+class _Advance(NamedTuple):
+    leaves: list[Any]
+    progress: Float[np.ndarray, " rounds"]
+    steps_done: int
+
+    def carry_out(self, collector: Collector, structure: Any) -> tuple[Packed, Columns]:
+        state = jax.device_put(packed(structure.unflatten(self.leaves)))
+        with in_contact():
+            return collector.advance(state, self.progress, self.steps_done)
+
+
+class _End(NamedTuple):
+    failure: str | None
+
+
+class _Followers:
+    are_listening = False
+    """False in the middle of a round, and for good if one was cut short."""
+
+
+def lead_or_follow(lead: Callable[[], Result], env: Any) -> Result | None:
+    """What `lead` gives. Any other hosts help with the runs that it makes, and get None."""
+    if not jax.distributed.is_initialized() or jax.process_count() == 1:
+        return lead()
+    from_leader()  # Their first exchange must not wait long, as it would for a slow environment.
+    if jax.process_index() > 0:
+        _follow(env)
+        return None
+    _Followers.are_listening, failure = True, None
+    try:
+        return lead()
+    except BaseException as error:
+        failure = str(error) or "It was interrupted."
+        raise
+    finally:
+        with suppress(LostHost):
+            _tell(_End(failure))
+        _Followers.are_listening = False
+
+
+class LedRounds:
+    def __init__(self, collector: Collector, config: Config) -> None:
+        self._collector, self.most_rounds = collector, collector.most_rounds
+        self.initial, self.close = collector.initial, collector.close
+        self.interrupt_episodes = collector.interrupt_episodes
+        _tell(config)
+
+    def advance(
+        self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
+    ) -> tuple[Packed, Columns]:
+        leaves, structure = jax.tree.flatten(jax.device_get(unpacked(state)))
+        order = _tell(_Advance(leaves, progress, steps_done))
+        _Followers.are_listening = False
+        result = order.carry_out(self._collector, structure)
+        _Followers.are_listening = True
+        return result
+
+
+def _follow(env: Any) -> None:
+    """Do as the first host says until it has finished. Without `env`, use the one that it names."""
+    with ExitStack() as resources:
+        while not isinstance(order := from_leader(), _End):
+            if isinstance(order, Config):
+                resources.close()
+                source = find(order.env if env is None else env, order.run.env_kwargs)
+                collector = collector_for(order, source, algorithm_for(order.algorithm))
+                resources.callback(collector.close)
+                structure = jax.tree.structure(collector.initial(jax.random.PRNGKey(0)))
+            else:
+                order.carry_out(collector, structure)
+    if order.failure:
+        raise RunError(f"The first host has stopped. {order.failure}")
+
+
+def _tell(message: Any) -> Any:
+    if not _Followers.are_listening:
+        raise LostHost("The other hosts have stopped, or were never told to train or resume.")
+    _Followers.are_listening = False
+    echo = from_leader(message)
+    _Followers.are_listening = True
+    return echo

@@ -1,4 +1,4 @@
-"""One run on several devices and hosts. JAX's devices are fixed as it starts, so each is a process."""
+"""One run on several devices and hosts, each in a process since JAX fixes its devices at first."""
 
 import json
 import socket

@@ -8,6 +8,9 @@ import pytest
 from support import ROUND, SMALL, command, flags, stop_at
 
 import anps
+from anps.runs.checkpoint import load_tally
+from anps.runs.ray_cluster import Cluster
+from anps.runs.store import Folder
 
 OWN_ENV = """
 import os, pathlib, signal
@@ -76,7 +79,8 @@ def test_a_study_gives_the_local_results_though_a_worker_is_killed(address, tmp_
 def test_a_stopped_study_keeps_its_work_and_goes_on_anywhere(address, tmp_path):
     settings = STUDY | {"seeds": 1, "steps": 8 * ROUND, "envs": "gymnax/CartPole-v1"}
     stop_at(1, anps.compare, ray=address, out=tmp_path / "cut", **settings)
-    assert list((tmp_path / "cut").rglob("best.safetensors"))
+    saved = [load_tally(Folder(x)).rounds for x in (tmp_path / "cut").glob("*/*/seed-0")]
+    assert 0 < max(saved) < 8
     anps.compare(ray=address, out=tmp_path / "cut", **settings)
     anps.compare(out=tmp_path / "whole", **settings)
     assert results(tmp_path / "cut") == results(tmp_path / "whole")
@@ -86,12 +90,19 @@ def test_a_stopped_study_keeps_its_work_and_goes_on_anywhere(address, tmp_path):
     assert in_memory.policy.value(np.zeros(4)) == saved.value(np.zeros(4))
 
 
-def test_a_search_chooses_as_it_would_here(address, tmp_path):
-    settings = STUDY | {"trials": 2, "steps": 6 * ROUND, "algo": "ppo"}
-    there = anps.tune("CartPole-v1", ray=address, out=tmp_path / "there", **settings)
-    here = anps.tune("CartPole-v1", out=tmp_path / "here", **settings)
-    assert (there.settings, there.returns) == (here.settings, here.returns)
-    assert results(tmp_path / "there") == results(tmp_path / "here")
+def test_a_search_stops_its_runs_at_each_stage(address, tmp_path, monkeypatch):
+    stops, train = [], Cluster.train
+
+    def watched(self, job, *rest):
+        store = train(self, job, *rest)
+        stops.append(load_tally(store).rounds)
+        return store
+
+    monkeypatch.setattr(Cluster, "train", watched)
+    settings = STUDY | {"trials": 1, "seeds": 1, "steps": 6 * ROUND, "algo": "ppo"}
+    result = anps.tune("gymnax/CartPole-v1", ray=address, out=tmp_path, **settings)
+    assert len(result.returns["defaults"]) == 4
+    assert stops == [2, 4, 6] + [6] * 4
 
 
 def test_an_address_with_no_cluster_is_refused_at_once(tmp_path):

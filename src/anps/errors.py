@@ -20,6 +20,8 @@ class MachineError(RunError):
 class LostHost(MachineError):
     """Another process of a run on several hosts has gone."""
 
+    CAUSE = "Lost contact with another host of this run. Its own output may say why."
+
 
 class NotPortable(RunError):
     """The environment is not the same in a worker process, so it must stay in this one."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from anps.cli.flags import Parser, add_all_settings, add_hosts
-from anps.errors import RunError, UsageError
+from anps.errors import LostHost, RunError, UsageError
 from anps.runs.joining import join_hosts
-from anps.runs.process import configure
+from anps.runs.process import configure, fail_on_abort
 from anps.settings.run import HostSettings
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def on_every_host(
     """Takes the flags about hosts out of `flags`."""
     configure()
     if given := {name: flags.pop(name) for name in HostSettings.model_fields if name in flags}:
+        fail_on_abort(f"anps: failed: {LostHost.CAUSE}")  # JAX aborts when a host falls silent.
         join_hosts(**given)
     from anps.training.leading import lead_or_follow
 

@@ -22,6 +22,7 @@ def join_hosts(hosts: Any = None, host_index: Any = None, coordinator: str | Non
         raise UsageError(f"host_index counts from 0, so it must be under hosts, {it.hosts}.")
     import jax
 
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     try:
         jax.distributed.initialize(
             it.coordinator,

@@ -1,5 +1,6 @@
 """Settings of the whole process, which only the command and `configure` ever touch."""
 
+import ctypes
 import os
 import signal
 import warnings
@@ -9,6 +10,7 @@ from typing import Any
 import platformdirs
 
 _interruptions: list[type[KeyboardInterrupt]] = []
+_native_handlers: list[Any] = []
 
 
 class Terminated(KeyboardInterrupt):
@@ -68,6 +70,18 @@ def stop_on_signals(*numbers: signal.Signals) -> None:
 
     for number in numbers:
         signal.signal(number, stop)
+
+
+def fail_on_abort(message: str) -> None:
+    """Print this and exit with status 1 if native code aborts, which no Python handler sees."""
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_int)
+    def fail(_: int) -> None:
+        os.write(2, f"{message}\n".encode())
+        os._exit(1)
+
+    _native_handlers.append(fail)
+    ctypes.CDLL(None).signal(signal.SIGABRT, fail)
 
 
 def raise_if_interrupted() -> None:

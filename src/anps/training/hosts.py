@@ -50,6 +50,4 @@ def in_contact() -> Iterator[None]:
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if not _FAILED_EXCHANGE.search(str(error)):
             raise
-        raise LostHost(
-            "Lost contact with another host of this run. Its own output may say why."
-        ) from error
+        raise LostHost(LostHost.CAUSE) from error

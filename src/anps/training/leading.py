@@ -3,8 +3,11 @@
 They are sent the settings and the state, so only the first ever reads or writes a run folder.
 """
 
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+import atexit
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -58,7 +61,7 @@ def lead_or_follow(lead: Callable[[], Result], env: Any) -> Result | None:
         failure = str(error) or "It was interrupted."
         raise
     finally:
-        with suppress(LostHost):
+        with suppress(LostHost), _leaving_if_cut_short():
             _tell(_End(failure))
         _Followers.are_listening = False
 
@@ -83,7 +86,7 @@ class LedRounds:
 
 def _follow(env: Any) -> None:
     """Do as the first host says until it has finished. Without `env`, use the one that it names."""
-    with ExitStack() as resources:
+    with _leaving_if_cut_short(), ExitStack() as resources:
         while not isinstance(order := from_leader(), _End):
             if isinstance(order, Config):
                 resources.close()
@@ -95,6 +98,21 @@ def _follow(env: Any) -> None:
                 order.carry_out(collector, structure)
     if order.failure:
         raise RunError(f"The first host has stopped. {order.failure}")
+
+
+@contextmanager
+def _leaving_if_cut_short() -> Iterator[None]:
+    """As Python exits, JAX would wait for hosts that will never come, and then abort."""
+
+    def leave() -> None:
+        sys.stdout.flush()
+        os._exit(1)
+
+    try:
+        yield
+    except BaseException:
+        atexit.register(leave)
+        raise
 
 
 def _tell(message: Any) -> Any:

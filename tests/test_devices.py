@@ -72,8 +72,13 @@ def gate(round):
     return len(asked) % 2 == 0
 anps.train("{DEVICE_ENV}", devices=2, gate=gate, out="run", **{SHORT | {"anneal": False}})
 assert len(asked) == 8
+try:
+    anps.train("{HOST_ENV}", devices=2, gate=lambda round: 1 / 0, **{SHORT})
+except anps.RunError as error:
+    print(error)
 """
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, timeout=200)
+    assert b"raised ZeroDivisionError" in printed
 
     def gate(round):
         return round.held_rounds == 2
@@ -102,8 +107,14 @@ def test_what_cannot_be_shared_is_refused(settings, words, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("env", [DEVICE_ENV, HOST_ENV])
-def test_two_hosts_make_the_updates_of_one(env, folders):
+@pytest.mark.parametrize("env", [DEVICE_ENV, "mine.py:Mine"])
+def test_two_hosts_make_the_updates_of_one(env, folders, monkeypatch):
+    """Only the first host has the environment's two files."""
+    (folders[0] / "mine.py").write_text("from my_pole import Pole\nclass Mine(Pole): pass")
+    (folders[0] / "my_pole.py").write_text(
+        "from gymnasium.envs.classic_control import CartPoleEnv\nclass Pole(CartPoleEnv): pass"
+    )
+    monkeypatch.chdir(folders[0])
     hosts = on_two_hosts("train", env, *flags(**SHORT, out="run"), "--json", folders=folders)
     alone = anps.train(env, **SHORT)
     first, second = map(finish, hosts)
@@ -126,8 +137,11 @@ def test_when_a_host_is_killed_the_other_says_so_and_the_run_resumes(victim, fol
     assert "Traceback" not in survivor.stderr
 
     rounds = load_tally(Folder(run)).rounds + 3
-    hosts = on_two_hosts("resume", "run", "--steps", rounds * ROUND, folders=folders)
-    assert [finish(host).returncode for host in hosts] == [0, 0]
+    if victim:
+        anps.resume(run, rounds * ROUND)
+    else:
+        hosts = on_two_hosts("resume", "run", "--steps", rounds * ROUND, folders=folders)
+        assert [finish(host).returncode for host in hosts] == [0, 0]
     assert np.array_equal(read_metrics(Folder(run))["round"], np.arange(rounds) + 1)
 
 

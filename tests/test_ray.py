@@ -1,4 +1,3 @@
-import os
 import socket
 import subprocess
 import sys
@@ -111,4 +110,4 @@ def test_an_address_with_no_cluster_is_refused_at_once(tmp_path):
         with pytest.raises(anps.UsageError, match="Can't reach Ray at"):
             ray = f"127.0.0.1:{unused.getsockname()[1]}"
             anps.compare("CartPole-v1", ray=ray, out=tmp_path / "study", **STUDY)
-    assert not os.listdir(tmp_path)
+    assert not any(tmp_path.iterdir())

@@ -116,6 +116,11 @@ def test_worse_candidates_are_never_deployed_and_learning_goes_back():
     assert all(same_trees(x.state.algorithm.inner, start.algorithm.inner) for x in restored)
 
 
+def test_episodes_that_the_budget_cuts_short_decide_nothing():
+    run = anps.train(lambda: Counter(1000), steps=8 * ROUND, eval_max_steps=200, **VERIFIED)
+    assert np.isnan(decisions(run)["test_gain"]).tolist() == [True]
+
+
 def test_a_run_in_which_nothing_passes_says_so(caplog):
     anps.train(Counter, steps=8 * ROUND, **VERIFIED)
     assert "No candidate has passed" in caplog.text

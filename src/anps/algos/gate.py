@@ -7,13 +7,15 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import io_callback
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from anps.algos.protocol import Metrics
-from anps.errors import RunError, describe
+from anps.errors import describe
 from anps.maths.shares import only_once
 from anps.settings.on_policy import SVPPOSettings
 from anps.settings.values import Plugin
+
+_FAILURE_BYTES = 1024
 
 
 class GateState(NamedTuple):
@@ -30,6 +32,11 @@ class Verdict(NamedTuple):
     commit_settled: Bool[Array, ""]
     commit_forced: Bool[Array, ""]
     held_rounds: Int[Array, ""]
+    failure: UInt8[Array, " text"] | None
+    """Of a user's gate. Raising inside compiled code would leave other devices waiting."""
+
+    def metrics(self) -> Metrics:
+        return {name: x for name, x in self._asdict().items() if x is not None}
 
 
 def initial_gate() -> GateState:
@@ -62,10 +69,11 @@ def ask_gate(
     held = state.held + 1
     calm = jnp.where(_is_calm(metrics, settings), state.calm + 1, 0)
     settled = forced = jnp.bool_(False)
+    failure = None
     if isinstance(settings.gate, Plugin):
         figures = metrics | {"held_rounds": held, "progress": progress}
         ask = partial(_ask_own, settings.gate)
-        commit = only_once(partial(io_callback, ask, jnp.bool_(False), figures))
+        commit, failure = only_once(partial(io_callback, ask, _answer(False), figures))
     elif settings.gate == "static":
         commit = held >= settings.commit_every
     else:
@@ -74,7 +82,7 @@ def ask_gate(
         forced = ~settled & (has_strayed | (held >= settings.max_hold))
         commit = settled | forced
     state = GateState(jnp.where(commit, 0, held), jnp.where(commit, 0, calm))
-    return state, Verdict(commit, settled, forced, held)
+    return state, Verdict(commit, settled, forced, held, failure)
 
 
 def _is_calm(metrics: Metrics, settings: SVPPOSettings) -> Bool[Array, ""]:
@@ -83,12 +91,17 @@ def _is_calm(metrics: Metrics, settings: SVPPOSettings) -> Bool[Array, ""]:
     return metrics["value_drift"] <= 0
 
 
-def _ask_own(gate: Plugin, figures: Metrics) -> np.bool_:
+def _ask_own(gate: Plugin, figures: Metrics) -> tuple[np.bool_, np.ndarray]:
     """On the host, so that a user's gate is ordinary Python."""
     try:
         answer = gate.code(SimpleNamespace(**{name: x.item() for name, x in figures.items()}))
+        if answer in (True, False):
+            return _answer(answer)
     except Exception as error:
-        raise RunError(f"The gate {gate} raised {describe(error)}.") from None
-    if answer not in (True, False):
-        raise RunError(f"The gate {gate} returned {answer!r}, not True or False.")
-    return np.bool_(answer)
+        return _answer(False, f"The gate {gate} raised {describe(error)}.")
+    return _answer(False, f"The gate {gate} returned {answer!r}, not True or False.")
+
+
+def _answer(commit: bool, failure: str = "") -> tuple[np.bool_, np.ndarray]:
+    text = failure.encode(errors="replace")[:_FAILURE_BYTES].ljust(_FAILURE_BYTES, b"\0")
+    return np.bool_(commit), np.frombuffer(text, np.uint8)

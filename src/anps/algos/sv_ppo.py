@@ -96,7 +96,7 @@ class SVPPO(eqx.Module):
 
         target, size = jax.lax.cond(verdict.commit, commit, hold)
         state = SVState(learner, target, gate, state.learner.agent, target_hidden)
-        return state, metrics | verdict._asdict() | size
+        return state, metrics | verdict.metrics() | size
 
 
 def _estimates(

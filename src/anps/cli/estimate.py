@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from anps.cli.flags import flag_of
 from anps.errors import UsageError
 from anps.runs.process import configure
 from anps.settings.run import EstimateSettings
@@ -12,7 +13,7 @@ def run(
     path: str, data: str, best: bool, network: str | None, options: dict[str, Any]
 ) -> dict[str, Any]:
     for name in options.keys() - EstimateSettings.model_fields.keys():
-        raise UsageError(f"With --data nothing is played, so leave out --{name.replace('_', '-')}.")
+        raise UsageError(f"With --data nothing is played, so leave out {flag_of(name)}.")
     configure()
     from anps.logged.estimate import estimate
     from anps.runs.deploy import load_as_trained

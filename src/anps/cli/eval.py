@@ -49,10 +49,10 @@ def describe(result: dict[str, Any]) -> str:
 def _evaluate(
     file: Path, env: str | None, network: str | None, options: dict[str, Any]
 ) -> dict[str, Any]:
-    from anps.runs.deploy import conditions, evaluate, load_as_trained
+    from anps.runs.deploy import evaluate, ready_to_play
 
-    env, options = conditions(file, env, options)
-    result = evaluate(load_as_trained(file, network), env, **options)
+    policy, env, options = ready_to_play(file, network, env, options)
+    result = evaluate(policy, env, **options)
     scores = _scores(result.returns) | {"lengths": result.lengths, "capped": result.capped}
     return {"run": str(file.parent), "policy": str(file), **scores}
 

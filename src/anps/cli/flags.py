@@ -33,7 +33,7 @@ class Parser(argparse.ArgumentParser):
             if word.startswith("--") and word != "--":
                 flag = flag.replace("_", "-")
                 if flag not in known:
-                    hint = advice(flag[2:].replace("-", "_"), known, _flag_of)
+                    hint = advice(flag[2:].replace("-", "_"), known, flag_of)
                     hint = hint or f" `{self.prog} --help` lists them all."
                     raise UsageError(f"There is no option {flag}.{hint}")
             spelled.append(flag + equals + value)
@@ -91,7 +91,7 @@ def add_all_settings(parser: Parser) -> None:
 
 
 def add_setting(group: Any, name: str, field: FieldInfo) -> None:
-    flag = _flag_of(name)
+    flag = flag_of(name)
     options: dict[str, Any] = {"help": field.description, "metavar": "N"}
     kind = field.annotation
     if kind is bool:
@@ -114,7 +114,7 @@ def add_setting(group: Any, name: str, field: FieldInfo) -> None:
     group.add_argument(flag, **options)
 
 
-def _flag_of(name: str) -> str:
+def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 

@@ -26,12 +26,12 @@ def run(
     RecordSettings.parse(options)
     configure()
     from anps.logged.record import record
-    from anps.runs.deploy import conditions, load_as_trained
+    from anps.runs.deploy import ready_to_play
     from anps.runs.find_policy import chosen_policy_file
 
     file = chosen_policy_file(path, best=best)
-    env, options = conditions(file, env, options)
-    return record(load_as_trained(file, network), env, out or _unused(file.parent), **options)
+    policy, env, options = ready_to_play(file, network, env, options)
+    return record(policy, env, out or _unused(file.parent), **options)
 
 
 def describe(result: dict[str, Any]) -> str:

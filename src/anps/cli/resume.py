@@ -28,4 +28,4 @@ def run(
         folder = open_run(path)
         return run_on_display(plan_resume(folder, env, steps, **again), folder, is_new=False)
 
-    return on_every_host(lead, env, again)
+    return on_every_host(lead, again)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from anps.cli.flags import Parser, add_all_settings, add_hosts
 from anps.errors import LostHost, RunError, UsageError
 from anps.runs.joining import join_hosts
-from anps.runs.process import configure, fail_on_abort
+from anps.runs.process import configure, fail_on_abort, killed_by_signals
 from anps.settings.run import HostSettings
 
 if TYPE_CHECKING:
@@ -44,20 +44,19 @@ def run(
         plan.require_unused(Folder(path))
         return run_on_display(plan, Folder(path), is_new=True)
 
-    return on_every_host(lead, env, settings)
+    return on_every_host(lead, settings)
 
 
-def on_every_host(
-    lead: Callable[[], dict[str, Any]], env: str | None, flags: dict[str, Any]
-) -> dict[str, Any]:
+def on_every_host(lead: Callable[[], dict[str, Any]], flags: dict[str, Any]) -> dict[str, Any]:
     """Takes the flags about hosts out of `flags`."""
     configure()
     if given := {name: flags.pop(name) for name in HostSettings.model_fields if name in flags}:
         fail_on_abort(f"anps: failed: {LostHost.CAUSE}")  # JAX aborts when a host falls silent.
-        join_hosts(**given)
+        with killed_by_signals():
+            join_hosts(**given)
     from anps.training.leading import lead_or_follow
 
-    return lead_or_follow(lead, env) or {"follower": True}
+    return lead_or_follow(lead) or {"follower": True}
 
 
 def run_on_display(plan: "Plan", folder: "Folder", *, is_new: bool) -> dict[str, Any]:
@@ -86,7 +85,7 @@ def describe(result: dict[str, Any]) -> str:
         f"in {result['seconds']:.1f} s."
     ]
     for each in result.get("runs", [result]):
-        commits = f", {each['commits']:,} commits" if "commits" in each else ""
+        commits = f", commits {each['commits']:,}" if "commits" in each else ""
         lines.append(f"Seed {each['seed']}: evaluated return {each['eval_return']:,.5g}{commits}.")
     if "runs" in result:
         lines.append(f"Mean over seeds: {result['eval_return']:,.5g}.")

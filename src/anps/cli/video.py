@@ -21,13 +21,15 @@ def run(
     **options: Any,
 ) -> dict[str, Any]:
     configure()
-    from anps.runs.deploy import conditions, load_as_trained
+    from anps.runs.deploy import ready_to_play
     from anps.runs.find_policy import chosen_policy_file
     from anps.shipping.video import video
 
     file = chosen_policy_file(path, best=best)
-    env, options = conditions(file, env, {"max_steps": VideoSettings().max_steps} | options)
-    return video(load_as_trained(file, network), env, out or file.with_suffix(".gif"), **options)
+    policy, env, options = ready_to_play(
+        file, network, env, {"max_steps": VideoSettings().max_steps} | options
+    )
+    return video(policy, env, out or file.with_suffix(".gif"), **options)
 
 
 def describe(result: dict[str, Any]) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, PyTree
 
-from anps.maths.programs import bind, interpret, stored
+from anps.maths.programs import interpret, run_step, stored
 
 _SHAPE_KEEPING = {
     *("add", "sub", "mul", "div", "rem", "pow", "atan2", "min", "max", "clamp", "select_n"),
@@ -70,7 +70,7 @@ class _Lanes:
     def _apply(self, step: Any, inputs: list[_Value]) -> list[_Value]:
         name = step.primitive.name
         if not any(value.is_batched for value in inputs):
-            return [_Value(x, False) for x in bind(step, [value.array for value in inputs])]
+            return [_Value(x, False) for x in run_step(step, [value.array for value in inputs])]
         results = self._scan(step, inputs) if name == "scan" else self._batched(step, inputs)
         return [_Value(stored(x) if name in _STORED else x) for x in results]
 
@@ -78,9 +78,9 @@ class _Lanes:
         name, params, first = step.primitive.name, step.params, inputs[0].array
         wide = map(self.widened, inputs)
         if name in _SHAPE_KEEPING:
-            return bind(step, jnp.broadcast_arrays(*wide))
+            return run_step(step, jnp.broadcast_arrays(*wide))
         if name in _JOINING:
-            return bind(step, list(wide))
+            return run_step(step, list(wide))
         if name == "reshape" and params["dimensions"] is None:
             return [first.reshape(*params["new_sizes"], self._size)]
         if name == "broadcast_in_dim":
@@ -95,14 +95,16 @@ class _Lanes:
             axes = params["dimension_numbers"]
             axes = axes._replace(offset_dims=(*axes.offset_dims, step.outvars[0].aval.ndim))
             sizes = (*params["slice_sizes"], self._size)
-            return bind(step, [first, inputs[1].array], dimension_numbers=axes, slice_sizes=sizes)
+            return run_step(
+                step, [first, inputs[1].array], dimension_numbers=axes, slice_sizes=sizes
+            )
         if name == "scatter-add" and not inputs[1].is_batched:
             totals, updates = map(self.widened, inputs[::2])
             axes = params["dimension_numbers"]
             axes = axes._replace(update_window_dims=(*axes.update_window_dims, updates.ndim - 1))
-            return bind(step, [totals, inputs[1].array, updates], dimension_numbers=axes)
+            return run_step(step, [totals, inputs[1].array, updates], dimension_numbers=axes)
         axes = [-1 if value.is_batched else None for value in inputs]
-        return jax.vmap(lambda *x: bind(step, x), axes, -1)(*(value.array for value in inputs))
+        return jax.vmap(lambda *x: run_step(step, x), axes, -1)(*(value.array for value in inputs))
 
     def _scan(self, step: Any, inputs: list[_Value]) -> Sequence[Array]:
         program = step.params["jaxpr"]

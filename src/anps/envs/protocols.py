@@ -97,6 +97,11 @@ class Source:
         return zeros.astype(np.uint8) if self.suite_family == "minatar" else zeros
 
     @property
+    def is_live(self) -> bool:
+        """Whether it is the user's own object, which must stay in this process."""
+        return bool(getattr(self, "ready_made", None))
+
+    @property
     def family(self) -> str:
         """Which preset suits it."""
         if self.suite_family:

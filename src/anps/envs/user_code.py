@@ -2,11 +2,8 @@
 
 import importlib
 import importlib.util
-import site
 import sys
-import sysconfig
 import zlib
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -44,20 +41,6 @@ def load_attribute(module: ModuleType, place: str, attribute: str) -> Any:
         raise UsageError(
             f"{place} has no '{attribute}'.{suggest(attribute, dir(module))}"
         ) from None
-
-
-def own_modules() -> dict[str, bytes]:
-    """The text of each imported module that is not installed, by its path under `sys.path`."""
-    installed = [*map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
-    installed += [site.getusersitepackages(), str(Path(__file__).parents[1])]
-    found = {}
-    for name, module in sys.modules.copy().items():
-        file = Path(vars(module).get("__file__") or "") if isinstance(module, ModuleType) else None
-        if file and file.suffix == ".py" and not any(map(file.is_relative_to, installed)):
-            ending = "/__init__.py" if file.name == "__init__.py" else ".py"
-            with suppress(OSError):
-                found[name.replace(".", "/") + ending] = file.read_bytes()
-    return found
 
 
 def _is_file(place: str) -> bool:

@@ -12,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float, PyTree
 
 from anps.machine import has_accelerator, multiplies_bfloat16
-from anps.maths.programs import SMALLEST_STORED, bind, interpret, stored, stored_by_rows
+from anps.maths.programs import SMALLEST_STORED, interpret, run_step, stored, stored_by_rows
 
 # Below these, copying an operand costs more than the quicker product saves.
 _NARROWEST_TURNED, _NARROWEST_ROUNDED, _FEWEST_ROUNDED = 2, 16, 2**19
@@ -49,7 +49,7 @@ def _run(program: Any, may_round: bool, *arrays: Any) -> list[Any]:
     def apply(step: Any, inputs: list[Any]) -> Sequence[Any]:
         name = step.primitive.name
         if body := _BODIES.get(name):
-            return bind(step, inputs, **{body: jax.tree.map(retraced, step.params[body])})
+            return run_step(step, inputs, **{body: jax.tree.map(retraced, step.params[body])})
         if name == "dot_general" and _is_plain(step):
             (left, right), ((one,), (other,)) = inputs, step.params["dimension_numbers"][0]
             transposed[id(step.outvars[0])] = partial(_product, right, left, other, one, may_round)
@@ -57,7 +57,7 @@ def _run(program: Any, may_round: bool, *arrays: Any) -> list[Any]:
         # Gradients often transpose a product, when it could have been made that way round.
         if step.params.get("permutation") == (1, 0) and id(step.invars[0]) in transposed:
             return [transposed[id(step.invars[0])]()]
-        return bind(step, inputs)
+        return run_step(step, inputs)
 
     return interpret(program, arrays, lambda x: x, apply)
 

@@ -56,7 +56,7 @@ def as_vector(arrays: PyTree) -> Array:
     return jnp.concatenate(stored([x.ravel() for x in jax.tree.leaves(arrays)]))
 
 
-def bind(step: Any, arrays: Sequence[Any], **changes: Any) -> Sequence[Any]:
+def run_step(step: Any, arrays: Sequence[Any], **changes: Any) -> Sequence[Any]:
     """Run one operation as JAX would, with any `changes` to its parameters."""
     primitive = step.primitive
     result = primitive.bind(*arrays, **primitive.get_bind_params(step.params | changes))

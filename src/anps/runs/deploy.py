@@ -74,15 +74,17 @@ def load_as_trained(file: Path, network: Any = None) -> Policy:
     return load(file, network=network or _saved_settings(file).get("network"))
 
 
-def conditions(file: Path, env: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Where to play a saved policy, and `evaluate`'s options: the run's own, unless given."""
+def ready_to_play(
+    file: Path, network: Any, env: Any, options: Mapping[str, Any]
+) -> tuple[Policy, Any, dict[str, Any]]:
+    """A saved policy, where to play it, and `evaluate`'s options: the run's own, unless given."""
     saved, options = _saved_settings(file), dict(options)
     if env is None or _last_name(env) == _last_name(saved["env"]):
         options = {"max_steps": saved.get("eval_max_steps")} | options
         options["env_kwargs"] = saved["env_kwargs"] | options.get("env_kwargs", {})
     elif saved["env_kwargs"] and "env_kwargs" not in options:
         log.warning(f"{env} is made without the run's arguments, {saved['env_kwargs']}.")
-    return saved["env"] if env is None else env, options
+    return load_as_trained(file, network), saved["env"] if env is None else env, options
 
 
 def _saved_settings(file: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Making this process one of the hosts of a run."""
 
+import logging
 from typing import Any
 
 from anps.errors import UsageError
@@ -23,12 +24,13 @@ def join_hosts(hosts: Any = None, host_index: Any = None, coordinator: str | Non
     import jax
 
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
+    logging.getLogger("anps").info("Waiting for the other hosts.")
     try:
         jax.distributed.initialize(
             it.coordinator,
             it.hosts,
             it.host_index,
-            # Not on every network interface, as JAX would have it.
+            # Given one, it listens there alone, and not on every network interface.
             coordinator_bind_address=it.coordinator,
             initialization_timeout=_STARTING_SECONDS,
             heartbeat_timeout_seconds=_SILENT_SECONDS,
@@ -38,4 +40,9 @@ def join_hosts(hosts: Any = None, host_index: Any = None, coordinator: str | Non
         raise UsageError(
             "Found no scheduler that says where the other hosts are. Give hosts, host_index and "
             "coordinator."
+        ) from error
+    except RuntimeError as error:
+        place = it.coordinator or "the scheduler's address"
+        raise UsageError(
+            f"Can't join the hosts at {place}, which may be in use: {error}"
         ) from error

@@ -106,7 +106,7 @@ class _Recorder:
         if self._config.values().get("gate") == "verified" and not self._latest[1].commits:
             log.warning(
                 "No candidate has passed the verified gate, so the saved policy is the one that "
-                "the run began with. The report shows each test."
+                "the run began with. The report shows each test that had room for whole episodes."
             )
 
     def _score_where_it_stopped(self, chunk: Chunk) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from anps.algos.registry import require_suited
 from anps.datasets import Dataset
 from anps.envs.lookup import find
@@ -72,6 +74,8 @@ def plan_resume(
             raise UsageError(f"This run has no {name} of your own, and resuming can't give it one.")
     if data is not None and "data" not in saved:
         raise UsageError("This run learns from no dataset. Start a new one with --init and --data.")
+    if devices is None and jax.distributed.is_initialized():
+        devices = "auto"
     plan = _plan(
         saved_env if env is None else env,
         saved,

@@ -154,4 +154,4 @@ class _Pool:
 
 
 def _can_run_apart(source: Source) -> bool:
-    return not isinstance(source, HostSource) or (not source.ready_made and can_be_sent(source))
+    return not isinstance(source, HostSource) or (not source.is_live and can_be_sent(source))

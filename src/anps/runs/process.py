@@ -4,7 +4,8 @@ import ctypes
 import os
 import signal
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import platformdirs
@@ -70,6 +71,17 @@ def stop_on_signals(*numbers: signal.Signals) -> None:
 
     for number in numbers:
         signal.signal(number, stop)
+
+
+@contextmanager
+def killed_by_signals() -> Iterator[None]:
+    """Around a long wait in native code, during which Python's handlers would not run."""
+    handlers = {x: signal.signal(x, signal.SIG_DFL) for x in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def fail_on_abort(message: str) -> None:

@@ -2,18 +2,18 @@
 
 import importlib.util
 import logging
+import signal
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from anps.envs.protocols import HostSource
-from anps.envs.user_code import own_modules
+from anps.envs.parcels import Parcel
 from anps.errors import MachineError, NotPortable, UsageError, missing_extra
-from anps.processes import can_be_sent, pickled
 from anps.runs.job import Job
 from anps.runs.progress import STOP, Callback, Progress
 from anps.runs.ray_worker import Answer, Change, RayWorker, Request
@@ -21,7 +21,7 @@ from anps.runs.store import Folder, Store
 
 _RUNS_A_GPU = 4
 _ATTEMPTS = 3
-_CONNECT_SECONDS, _POLL_SECONDS = 10, 0.05
+_CONNECT_SECONDS, _PATIENT_SECONDS, _POLL_SECONDS = 10, 60, 0.05
 
 log = logging.getLogger("anps")
 
@@ -43,12 +43,15 @@ def cluster_at(address: str | None) -> Iterator["Cluster | None"]:
 
     with ExitStack() as resources:
         if not ray.is_initialized():
+            on_termination = signal.getsignal(signal.SIGTERM)
             try:
                 _require_listener(address)
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
             except (OSError, RuntimeError, ValueError) as error:
                 raise UsageError(f"Can't reach Ray at {address}: {error}") from error
             resources.callback(ray.shutdown)
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler aborts.
         cluster = Cluster(ray)
         resources.callback(cluster.close)
         yield cluster
@@ -60,24 +63,23 @@ class Cluster:
     def __init__(self, ray: Any) -> None:
         self._ray, self._actors = ray, ray.remote(RayWorker)
         self._idle: list[_Slot] = []
-        self._started = 0
+        self._started, self._has_mentioned_waiting = 0, False
         self._lock = threading.Lock()
 
     def lanes_for(self, runs: int) -> int:
         """How many of these runs can train at once. Their workers are started."""
         resources = self._ray.cluster_resources()
-        lanes = max(1, min(runs, int(resources.get("CPU", 0))))
-        while self._started < min(runs, lanes):
+        lanes = min(runs, max(1, int(resources.get("CPU", 0))))
+        while self._started < lanes:
             has_gpu = self._started < _RUNS_A_GPU * resources.get("GPU", 0)
             self._idle.append(self._new_slot(has_gpu / _RUNS_A_GPU))
             self._started += 1
-        return lanes
+        return max(1, lanes)
 
     def train(self, job: Job, callback: Callback, stop: threading.Event) -> Store:
         """The store that holds the finished run."""
-        is_live = isinstance(job.source, HostSource) and job.source.ready_made
-        if is_live or not can_be_sent((job.config, job.source)):
-            raise NotPortable("The environment can't be sent to Ray's workers.")
+        if job.source.is_live:
+            raise NotPortable("A live environment can't be sent to Ray's workers.")
         if (job.config.run.devices or 1) > 1:
             raise UsageError("On Ray, each run has one device. Leave devices unset.")
         for _ in range(_ATTEMPTS):
@@ -107,7 +109,7 @@ class Cluster:
         store, answer = job.store, None
         files = {x: store.read(x) for x in store.names()} if isinstance(store, Folder) else {}
         name = store.path.name if store.path else None
-        request = Request(pickled(job.config), pickled(job.source), name, files)
+        request = Request(Parcel.of(job.config), Parcel.of(job.source), name, files)
         self._ray.get(actor.start.remote(request))
         while True:
             message, answer = self._ray.get(actor.exchange.remote(answer)), None
@@ -124,17 +126,21 @@ class Cluster:
 
     def _new_slot(self, gpu_share: float) -> _Slot:
         actor = self._actors.options(num_cpus=1, num_gpus=gpu_share)
-        actor = actor.remote(gpu_share, own_modules())
+        actor = actor.remote(gpu_share)
         return _Slot(actor, actor.__ray_ready__.remote(), gpu_share)
 
     def _free_slot(self, stop: threading.Event) -> _Slot:
         """Any that Ray has found room for, since some may have to wait for ever."""
+        patience = time.monotonic() + _PATIENT_SECONDS
         while not stop.is_set():
             with self._lock:
                 for slot in self._idle:
                     if self._ray.wait([slot.is_ready], timeout=0)[0]:
                         self._idle.remove(slot)
                         return slot
+                if time.monotonic() > patience and not self._has_mentioned_waiting:
+                    log.warning("Some runs are waiting for Ray to find them a free CPU.")
+                    self._has_mentioned_waiting = True
             stop.wait(_POLL_SECONDS)
         raise KeyboardInterrupt
 

@@ -7,31 +7,29 @@ import logging
 import logging.handlers
 import os
 import queue
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Container
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from enum import Enum
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
-
 from anps import machine
-from anps.errors import NotPortable, RunError, UsageError, describe
+from anps.envs.parcels import Parcel
 from anps.runs import process
 from anps.runs.progress import STOP, Progress
 from anps.runs.store import Folder, Memory, Store
+from anps.runs.worker import outcome_of
 
 _REPORT_SECONDS, _POLL_SECONDS = 2.0, 0.5
 
 
 class Request(NamedTuple):
-    config: bytes
-    source: bytes
+    config: Parcel
+    source: Parcel
     folder_name: str | None
     files: dict[str, bytes]
     """What the run's folder holds so far."""
@@ -51,7 +49,7 @@ class Answer(Enum):
 
 
 class RayWorker:
-    def __init__(self, gpu_share: float, modules: dict[str, bytes]) -> None:
+    def __init__(self, gpu_share: float) -> None:
         os.environ["PJRT_NPROC"] = "1"  # XLA's threads.
         machine.keep_to_one_core()
         if gpu_share:
@@ -59,17 +57,20 @@ class RayWorker:
         else:
             os.environ["JAX_PLATFORMS"] = "cpu"
         process.configure()
-        self._code = tempfile.TemporaryDirectory()
-        for name, text in modules.items():
-            Folder(Path(self._code.name)).write(name, text)
-        sys.path.append(self._code.name)
         self._outbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         logging.getLogger("anps").addHandler(logging.handlers.QueueHandler(self._outbox))
 
     def start(self, request: Request) -> None:
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self._reported_at = 0.0
-        threading.Thread(target=lambda: self._outbox.put(self._outcome(request))).start()
+
+        def train() -> None:
+            try:
+                self._outbox.put(outcome_of(partial(self._train, request)))
+            except BaseException as error:  # An interruption, or the environment's `sys.exit`.
+                self._outbox.put(error)
+
+        threading.Thread(target=train).start()
 
     def exchange(self, answer: Answer | None) -> Any:
         """The next message, if one comes soon. The last is the run's store, or its error."""
@@ -78,27 +79,16 @@ class RayWorker:
         with suppress(queue.Empty):
             return self._outbox.get(timeout=_POLL_SECONDS)
 
-    def _outcome(self, request: Request) -> Any:
+    def _train(self, request: Request) -> Store:
         from anps.runs.job import Job
         from anps.runs.one_seed import train_seed
 
-        try:
-            config, source = cloudpickle.loads(request.config), _loaded(request.source)
-        except Exception as error:
-            return NotPortable(f"The run can't be loaded on a Ray worker: {describe(error)}.")
-        try:
-            with ExitStack() as resources:
-                store: Store = Memory()
-                if request.folder_name:
-                    scratch = Path(resources.enter_context(tempfile.TemporaryDirectory()))
-                    store = _Mirrored(scratch / request.folder_name, request.files, self._outbox)
-                    resources.callback(store.send_the_rest)
-                train_seed(Job(config, source, store), self._report)
-            return store if isinstance(store, Memory) else Memory()
-        except (RunError, UsageError, KeyboardInterrupt) as error:
-            return error
-        except BaseException as error:
-            return RunError(describe(error))
+        with tempfile.TemporaryDirectory() as scratch:
+            store: Store = Memory()
+            if request.folder_name:
+                store = _Mirrored(Path(scratch, request.folder_name), request.files, self._outbox)
+            train_seed(Job(request.config.opened(), request.source.opened(), store), self._report)
+        return store if isinstance(store, Memory) else Memory()
 
     def _report(self, progress: Progress) -> object:
         if not progress.evaluated and time.monotonic() < self._reported_at + _REPORT_SECONDS:
@@ -108,12 +98,6 @@ class RayWorker:
         if answer is Answer.INTERRUPT:
             raise KeyboardInterrupt
         return STOP if answer is Answer.STOP else None
-
-
-@lru_cache(maxsize=64)
-def _loaded(source: bytes) -> Any:
-    """The same object for each seed, so that they share its compiled code."""
-    return cloudpickle.loads(source)
 
 
 class _Mirrored(Folder):
@@ -132,14 +116,10 @@ class _Mirrored(Folder):
 
     def sync(self, name: str) -> None:
         super().sync(name)
-        self._outbox.put(Change("write", (name, self.read(name))))
+        # TensorBoard writes its files by itself.
+        for each in (name, *(x for x in self.names() if x.startswith("tensorboard/"))):
+            self._outbox.put(Change("write", (each, self.read(each))))
 
     def keep_only(self, folder: str, names: Container[str]) -> None:
         super().keep_only(folder, names)
         self._outbox.put(Change("keep_only", (folder, names)))
-
-    def send_the_rest(self) -> None:
-        """TensorBoard writes its files by itself."""
-        for name in self.names():
-            if name.startswith("tensorboard/"):
-                self.sync(name)

@@ -50,7 +50,7 @@ def train(
         store = Memory() if out is None else Folder(Path(out).expanduser())
         return _detached(execute(plan, store, callback, is_new=True))
 
-    return lead_or_follow(lead, env)  # type: ignore[return-value]
+    return lead_or_follow(lead)  # type: ignore[return-value]
 
 
 def resume(
@@ -75,7 +75,7 @@ def resume(
         plan = plan_resume(folder, env, steps, data, devices, network=network, gate=gate)
         return _detached(execute(plan, folder, callback, is_new=False))
 
-    return lead_or_follow(lead, env)  # type: ignore[return-value]
+    return lead_or_follow(lead)  # type: ignore[return-value]
 
 
 def _detached(result: Run | RunGroup) -> Run | RunGroup:

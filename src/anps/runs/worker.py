@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -90,17 +91,22 @@ def _serve(pipe: Connection, cores: list[int], configured: bool, parent: int) ->
             return STOP if pipe.recv() else None
 
         while True:
-            pipe.send(_outcome(pipe.recv_bytes(), report))
+            pipe.send(outcome_of(partial(_train, pipe.recv_bytes(), report)))
 
 
-def _outcome(request: bytes, report: Callback) -> Any:
+def _train(request: bytes, report: Callback) -> Any:
     from anps.runs.one_seed import train_seed
 
+    job = cloudpickle.loads(request)
+    with job.store.locked():
+        train_seed(job, report)
+    return job.store
+
+
+def outcome_of(train: Callable[[], Any]) -> Any:
+    """What it gives, or its error in a form that can be sent."""
     try:
-        job = cloudpickle.loads(request)
-        with job.store.locked():
-            train_seed(job, report)
-        return job.store
+        return train()
     except (RunError, UsageError) as error:
         return error
     except Exception as error:

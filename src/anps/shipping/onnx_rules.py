@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from anps.errors import UsageError
-from anps.maths.programs import bind, interpret
+from anps.maths.programs import interpret, run_step
 from anps.shipping.onnx_graph import Graph, Node
 
 _SAME_NAME = (
@@ -39,7 +39,7 @@ def translate(graph: Graph, function: Callable[..., Any], inputs: dict[str, Any]
     def apply(step: Any, values: list[Any]) -> Sequence[Any]:
         shapes = [size for result in step.outvars for size in result.aval.shape]
         if not any(isinstance(x, Node) or jax.export.is_symbolic_dim(x) for x in values + shapes):
-            return bind(step, values)
+            return run_step(step, values)
         pairs = zip(values, step.invars, strict=True)
         typed = [x if isinstance(x, Node) else np.asarray(x, it.aval.dtype) for x, it in pairs]
         result = _operation(graph, step, typed)

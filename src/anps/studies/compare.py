@@ -13,10 +13,12 @@ from anps.reports.page import render_page
 from anps.runs.config_file import config_text
 from anps.runs.plan import Plan, plan_new
 from anps.runs.pool import train_all
+from anps.runs.process import provide_cpu_devices
 from anps.runs.progress import Callback
 from anps.runs.ray_cluster import cluster_at
 from anps.runs.results import Run
 from anps.runs.store import CONFIG, REPORT, Folder, Memory, PathLike, Store, folder_name
+from anps.settings.run import RunSettings
 from anps.studies.design import STUDY, Design, design_study
 from anps.studies.same_settings import require_same_settings
 
@@ -87,6 +89,8 @@ class PlannedStudy:
     def __init__(self, design: Design) -> None:
         self._design = design
         self._plans: dict[tuple[str, str], Plan] = {}
+        asked = [RunSettings.parse(design.settings(arm)).devices or 1 for arm in design.variants]
+        provide_cpu_devices(max(asked))
         for env in design.envs:
             for arm, plan in _plans_on(env, design).items():
                 place = (folder_name(plan.config.env), arm)

@@ -9,7 +9,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
-from anps.envs.protocols import HostSource, Source
+from anps.envs.protocols import Source
 from anps.errors import UsageError
 from anps.maths.shares import AXIS
 from anps.settings.on_policy import PPOSettings
@@ -21,7 +21,7 @@ Devices = tuple[Any, ...]
 
 def devices_for(config: Config) -> Devices:
     every = tuple(jax.devices())
-    return every if jax.process_count() > 1 else every[: config.run.devices or 1]
+    return every if jax.distributed.is_initialized() else every[: config.run.devices or 1]
 
 
 def require_divisible(config: Config, source: Source) -> None:
@@ -29,7 +29,7 @@ def require_divisible(config: Config, source: Source) -> None:
     settings, asked, count = config.algorithm, config.run.devices, len(devices_for(config))
     if asked not in (None, count):
         advice = "Leave it unset, since a run on several hosts uses them all."
-        if jax.process_count() == 1:
+        if not jax.distributed.is_initialized():
             advice = "Lower it. On a CPU, call anps.configure() before anything else uses JAX."
         raise UsageError(f"devices is {asked}, but JAX has {jax.device_count()}. {advice}")
     if count == 1:
@@ -39,8 +39,10 @@ def require_divisible(config: Config, source: Source) -> None:
             f"{config.run.algo} trains on one device, since its updates are too small to divide. "
             "Use the others for more seeds."
         )
-    if jax.process_count() > 1 and isinstance(source, HostSource) and source.ready_made:
+    if jax.process_count() > 1 and source.is_live:
         raise UsageError("On several hosts, pass a function that makes the environment.")
+    if len(counts := {len(jax.local_devices(host)) for host in range(jax.process_count())}) > 1:
+        raise UsageError(f"Each host needs as many devices as the rest, not {sorted(counts)}.")
     length = settings.sequence_length if settings.recurrent else 1
     minibatch = settings.round_steps // length // settings.minibatches
     if settings.num_envs % count:

@@ -1,9 +1,8 @@
 """The one training loop: compiled rounds inside a Python loop, handed on in chunks."""
 
-import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 import jax
@@ -71,7 +70,7 @@ class Driver:
             resources.callback(collector.close)
             self._rounds: Rounds = collector
             if jax.process_count() > 1:
-                self._rounds = LedRounds(collector, config)
+                self._rounds = LedRounds(collector, config, source)
             if replay:
                 assert isinstance(self._algorithm, ReplayAlgorithm)
                 self._rounds = ReplayRounds(collector, self._algorithm, source, replay)
@@ -120,8 +119,9 @@ class Driver:
     def _advance(
         self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
     ) -> tuple[Packed, Columns]:
-        with _failures_in_compiled_code():
-            state, metrics = self._rounds.advance(state, progress, steps_done)
+        state, metrics = self._rounds.advance(state, progress, steps_done)
+        for text in filter(np.any, metrics.pop("failure", [])):
+            raise RunError(text.tobytes().rstrip(b"\0").decode(errors="replace"))
         if (diverged := metrics.pop(DIVERGED)).any():
             steps = steps_done + (int(diverged.argmax()) + 1) * self._config.algorithm.round_steps
             raise RunError(
@@ -158,14 +158,3 @@ class Driver:
         if self._evaluate.shares_envs:
             self._rounds.interrupt_episodes()
         return evaluation
-
-
-@contextmanager
-def _failures_in_compiled_code() -> Iterator[None]:
-    """JAX passes on only the text of an error in a user's gate."""
-    try:
-        yield
-    except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if message := re.search(r"(?s).*RunError: ([^\n]*)", str(error)):
-            raise RunError(message[1]) from None
-        raise

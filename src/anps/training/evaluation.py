@@ -74,7 +74,8 @@ class Evaluator:
         self._source = source
         self._settings = settings
         self.cap = episode_cap(settings.max_steps, source)
-        self.shares_envs = isinstance(source, HostSource) and bool(source.ready_made)
+        self.time_limit = source.time_limit
+        self.shares_envs = source.is_live
         """Then playing interrupts any episodes of training."""
         batches = -(-settings.episodes // (settings.num_envs or _DEFAULT_SIDE_BY_SIDE))
         self._width = -(-settings.episodes // batches)  # Even, so few episodes are played in vain.

@@ -1,6 +1,6 @@
 """One run on several hosts: the first drives it, and the others join in each round.
 
-They are sent the settings and the state, so only the first ever reads or writes a run folder.
+They are sent the settings, the environment and the state, so only the first reads or writes a file.
 """
 
 import atexit
@@ -15,7 +15,8 @@ import numpy as np
 from jaxtyping import Float
 
 from anps.algos.registry import algorithm_for
-from anps.envs.lookup import find
+from anps.envs.parcels import Parcel
+from anps.envs.protocols import Source
 from anps.errors import LostHost, RunError
 from anps.settings.resolve import Config
 from anps.training.collector import Collector, Columns
@@ -46,13 +47,13 @@ class _Followers:
     """False in the middle of a round, and for good if one was cut short."""
 
 
-def lead_or_follow(lead: Callable[[], Result], env: Any) -> Result | None:
+def lead_or_follow(lead: Callable[[], Result]) -> Result | None:
     """What `lead` gives. Any other hosts help with the runs that it makes, and get None."""
     if not jax.distributed.is_initialized() or jax.process_count() == 1:
         return lead()
     from_leader()  # Their first exchange must not wait long, as it would for a slow environment.
     if jax.process_index() > 0:
-        _follow(env)
+        _follow()
         return None
     _Followers.are_listening, failure = True, None
     try:
@@ -67,11 +68,11 @@ def lead_or_follow(lead: Callable[[], Result], env: Any) -> Result | None:
 
 
 class LedRounds:
-    def __init__(self, collector: Collector, config: Config) -> None:
+    def __init__(self, collector: Collector, config: Config, source: Source) -> None:
         self._collector, self.most_rounds = collector, collector.most_rounds
         self.initial, self.close = collector.initial, collector.close
         self.interrupt_episodes = collector.interrupt_episodes
-        _tell(config)
+        _tell(Parcel.of((config, source)))
 
     def advance(
         self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
@@ -84,14 +85,14 @@ class LedRounds:
         return result
 
 
-def _follow(env: Any) -> None:
-    """Do as the first host says until it has finished. Without `env`, use the one that it names."""
+def _follow() -> None:
+    """Do as the first host says until it has finished."""
     with _leaving_if_cut_short(), ExitStack() as resources:
         while not isinstance(order := from_leader(), _End):
-            if isinstance(order, Config):
+            if isinstance(order, Parcel):
                 resources.close()
-                source = find(order.env if env is None else env, order.run.env_kwargs)
-                collector = collector_for(order, source, algorithm_for(order.algorithm))
+                config, source = order.opened()
+                collector = collector_for(config, source, algorithm_for(config.algorithm))
                 resources.callback(collector.close)
                 structure = jax.tree.structure(collector.initial(jax.random.PRNGKey(0)))
             else:

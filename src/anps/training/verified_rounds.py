@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from anps.algos.verified import Finding, History, Verified, after_test, finding_of
-from anps.maths.paired import mean_gain
+from anps.maths.paired import Gain, mean_gain
 from anps.settings.consistency import FEWEST_TEST_EPISODES, LONGEST_TEST
 from anps.settings.on_policy import SVPPOSettings
 from anps.settings.resolve import Config
@@ -20,6 +20,8 @@ from anps.training.seeding import Stream, key_for, seeds_from
 # The tests' share of the steps is spread over about this many, if their episodes are short enough.
 _TESTS = 20
 _MOST_EPISODES = 256
+# Without a time limit, the last test allows for episodes this many times as long as any so far.
+_HEADROOM = 4
 _NO_FINDING = dict.fromkeys(["commit", "rejected", "restored"], False)
 _NO_COST = dict.fromkeys(["test_episodes", "test_steps"], 0)
 _NO_GAIN = dict.fromkeys(["test_gain", "test_low", "test_high"], np.nan)
@@ -88,6 +90,8 @@ class VerifiedRounds:
         if self._evaluate.shares_envs:
             self.interrupt_episodes()
         gain = mean_gain(np.subtract(new.returns, old.returns), settings.test_risk)
+        if (old.capped or new.capped) and old.max_steps < self._evaluate.cap:
+            gain = Gain(np.nan, np.nan, np.nan)  # What came later might have changed everything.
 
         lengths = old.lengths + new.lengths
         rounds = math.ceil(sum(lengths) / settings.round_steps)
@@ -120,7 +124,8 @@ class VerifiedRounds:
 
     def _last_test(self, history: History) -> _Test:
         """It can't overrun, so its rounds are set aside for episodes that all run long."""
-        longest = min(self._evaluate.cap, 2 * history.longest or math.inf)
+        longest = self._evaluate.time_limit or _HEADROOM * history.longest or math.inf
+        longest = min(longest, self._evaluate.cap)
         affordable = min(self._steps_a_test / longest, self._episodes(history))
         episodes = int(max(FEWEST_TEST_EPISODES, affordable))
         rounds = math.ceil(2 * episodes * longest / self._settings.round_steps)

@@ -13,12 +13,15 @@ _FEWER_ENVS = {
     "minatar-paper": [f"gymnax/{x}-MinAtar" for x in ("Breakout", "SpaceInvaders", "Asterix")]
 }
 _TWO_ARMS = {"ppo": {"algo": "ppo"}, "dynamic": {"gate": "dynamic"}}
-# The study file, the preset and, to save time, fewer arms than the file's.
+_PAPER = {"preset": "paper"}
+# The paper's gate and Retrace's weights, on the default networks and batches.
+_RETRACE = {"trace_weight": "next", "adapt_lambda": False, "patience": 2, "min_overlap": 0}
+# The study file, the settings and, to save time, fewer arms than the file's.
 _STUDIES = {
-    "minatar": ("minatar", "default", None),
-    "minatar-paper": ("minatar", "paper", _TWO_ARMS),
-    "brax": ("brax", "default", _TWO_ARMS),
-    "brax-paper": ("brax", "paper", _TWO_ARMS),
+    "minatar": ("minatar", _RETRACE | {"value_threshold": 0.02, "precision": "float32"}, None),
+    "minatar-paper": ("minatar", _PAPER | {"precision": "float32"}, _TWO_ARMS),
+    "brax": ("brax", _RETRACE | {"value_threshold": 0.005}, _TWO_ARMS),
+    "brax-paper": ("brax", _PAPER, _TWO_ARMS),
 }
 
 
@@ -42,10 +45,10 @@ def _four_rooms() -> str:
 
 
 def _study(name: str) -> str:
-    file, preset, arms = _STUDIES[name]
+    file, settings, arms = _STUDIES[name]
     config = _ROOT / "studies" / f"{file}.toml"
     envs, out = _FEWER_ENVS.get(name, ()), _ROOT / "runs" / name
-    study = anps.compare(envs, config=config, preset=preset, variants=arms, out=out)
+    study = anps.compare(envs, config=config, variants=arms, out=out, **settings)
     if study.failures:
         raise SystemExit("\n".join(study.failures))
     both = tables.overall_table(study.comparison), tables.task_table(study.comparison)

@@ -45,6 +45,7 @@ _REJAX_SAC = {"activation": "swish", "learning_rate": 0.01, "polyak": 0.98, "buf
 _REJAX_SAC |= {"fill_buffer": 256, "normalize_observations": True}
 # anps has the better of its defaults and one or two other tries, on seeds from 100.
 _SMALL_SAC = {"hidden": [64, 64], "learning_rate": 0.01, "warmup_steps": 256, "tau": 0.02}
+_BRISK_PPO = {"learning_rate": 5e-4, "gae_lambda": 0.95}
 _BREAKOUT = "gymnax/Breakout-MinAtar"
 
 RACES = {
@@ -68,7 +69,7 @@ RACES = {
     ),
     "HalfCheetah": Race(
         4000,
-        _job("anps", "ppo", "HalfCheetah-v5", 1_000_000, 50_000),
+        _job("anps", "ppo", "HalfCheetah-v5", 1_000_000, 50_000, **_BRISK_PPO),
         [_job("sbx", "sac", "HalfCheetah-v5", 1_000_000, 5000, learning_starts=10_000)],
     ),
     "MinAtar Breakout": Race(

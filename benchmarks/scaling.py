@@ -15,12 +15,13 @@ from measure import CORES
 from tables import markdown, publish
 
 _ROOT = Path(__file__).parent.parent
-_ENV, _ROUNDS, _REPEATS = "gymnax/Acrobot-v1", 10, 3
+_ENV, _ROUNDS, _REPEATS = "gymnax/Acrobot-v1", 6, 3
 _SETTINGS = {"hidden": [512, 512], "num_envs": 256, "rollout_steps": 64}
 _SETTINGS |= {"epochs": 4, "minibatches": 4, "eval_every": 10**9}
 _ROUND_STEPS = _SETTINGS["num_envs"] * _SETTINGS["rollout_steps"]
 # Two observations of six numbers, an action, its probability, a reward and two flags.
 _ROLLOUT_BYTES = _ROUND_STEPS * (2 * 6 * 4 + 3 * 4 + 2)
+# The gradients, and about ten more for the rollout and the metrics.
 _EXCHANGES = _SETTINGS["epochs"] * _SETTINGS["minibatches"] + 10
 
 # Assumed: a GPU's speed in cores, and by their number, bytes a second and seconds an exchange.
@@ -43,15 +44,12 @@ def main() -> None:
 
 def _hosts() -> dict[str, list[dict[str, str]]]:
     pairs = [(_round_on(1), _round_on(2)) for _ in range(_REPEATS)]
-    ratios = [one["seconds"] / two["seconds"] for one, two in pairs]
-    alone, together = (
-        median(each["seconds"] for each in side) for side in zip(*pairs, strict=True)
-    )
+    gains = [one["seconds"] / two["seconds"] for one, two in pairs]
+    alone = median(one["seconds"] for one, _ in pairs)
     sent = median(two["bytes"] for _, two in pairs) / 2
     measured = {
         "A round on one host": f"{alone:.2f} s",
-        "On two": f"{together:.2f} s",
-        "Gain": f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})",
+        "Gain on two": f"{median(gains):.2f}× ({min(gains):.2f} to {max(gains):.2f})",
         "Target": "1.7×",
         "Sent by each host in a round": f"{sent / 1e6:.0f} MB",
     }

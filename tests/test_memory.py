@@ -8,7 +8,7 @@ import pytest
 from gymnasium.vector import SyncVectorEnv
 from messy_envs import Recall
 from numpy.testing import assert_allclose
-from support import KEY, ROUND, SMALL, StopAt, rollouts, same_trees, states_by_round
+from support import KEY, SMALL, rollouts, states_by_round
 from toy_device_envs import device_counter
 from toy_envs import Counter
 
@@ -128,19 +128,6 @@ def test_committing_every_round_is_still_ppo():
         )
     ]
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-5), *agents)
-
-
-def test_a_recurrent_run_resumes_exactly(tmp_path):
-    settings = SMALL | {
-        "steps": 4 * ROUND,
-        "eval_every": ROUND,
-        "recurrent": True,
-        "frame_stack": 2,
-    }
-    whole = anps.train("gymnax/CartPole-v1", **settings)
-    with pytest.raises(KeyboardInterrupt):
-        anps.train("gymnax/CartPole-v1", out=tmp_path, callback=StopAt(2 * ROUND), **settings)
-    assert same_trees(anps.resume(tmp_path).policy.agent, whole.policy.agent)
 
 
 def test_sequences_too_short_to_learn_from_are_refused():

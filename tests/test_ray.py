@@ -77,6 +77,9 @@ def test_a_study_gives_the_local_results_though_a_worker_is_killed(address, tmp_
 
 def test_a_stopped_study_keeps_its_work_and_goes_on_anywhere(address, tmp_path):
     settings = STUDY | {"seeds": 1, "steps": 8 * ROUND, "envs": "gymnax/CartPole-v1"}
+    settings |= {
+        "variants": {"ppo": {"algo": "ppo"}, "slow": {"algo": "ppo", "learning_rate": 1e-4}}
+    }
     stop_at(1, anps.compare, ray=address, out=tmp_path / "cut", **settings)
     saved = [load_tally(Folder(x)).rounds for x in (tmp_path / "cut").glob("*/*/seed-0")]
     assert 0 < max(saved) < 8
@@ -99,7 +102,7 @@ def test_a_search_stops_its_runs_at_each_stage(address, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Cluster, "train", watched)
     settings = STUDY | {"trials": 1, "seeds": 1, "steps": 6 * ROUND, "algo": "ppo"}
-    result = anps.tune("gymnax/CartPole-v1", ray=address, out=tmp_path, **settings)
+    result = anps.tune("CartPole-v1", ray=address, out=tmp_path, **settings)
     assert len(result.returns["defaults"]) == 4
     assert stops == [2, 4, 6] + [6] * 4
 

@@ -131,9 +131,9 @@ def test_a_run_too_short_for_a_test_is_refused():
         anps.train(Counter, steps=3 * ROUND, **VERIFIED)
 
 
-@pytest.mark.parametrize("recurrent", [False, True])
-def test_resuming_repeats_the_same_tests(recurrent, tmp_path):
-    settings = VERIFIED | {"steps": 60 * ROUND, "recurrent": recurrent, "learning_rate": 0.02}
+def test_a_run_with_a_memory_resumes_exactly_and_repeats_its_tests(tmp_path):
+    settings = VERIFIED | {"steps": 60 * ROUND, "learning_rate": 0.02}
+    settings |= {"recurrent": True, "frame_stack": 2}
     whole = anps.train("gymnax/CartPole-v1", out=tmp_path / "whole", **settings)
     stop_at(20 * ROUND, anps.train, "gymnax/CartPole-v1", out=tmp_path / "cut", **settings)
     anps.resume(tmp_path / "cut")

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from anps.algos.protocol import Metrics
 from anps.errors import describe
-from anps.maths.shares import only_once
+from anps.maths.shares import of_first_device, only_once
 from anps.settings.on_policy import SVPPOSettings
 from anps.settings.values import Plugin
 
@@ -66,7 +66,8 @@ def value_drift(
 def ask_gate(
     state: GateState, metrics: Metrics, progress: Float[Array, ""], settings: SVPPOSettings
 ) -> tuple[GateState, Verdict]:
-    held = state.held + 1
+    # Unlike machines may round differently, and all must commit in the same round.
+    metrics, held = of_first_device(metrics), state.held + 1
     calm = jnp.where(_is_calm(metrics, settings), state.calm + 1, 0)
     settled = forced = jnp.bool_(False)
     failure = None

@@ -14,7 +14,7 @@ from anps.envs import checks
 from anps.envs.gymnasium_vector import VectorEnvs
 from anps.envs.protocols import HostSource
 from anps.envs.spaces import Spaces, supported
-from anps.errors import UsageError, suggest
+from anps.errors import UsageError
 from anps.machine import usable_cores
 
 # The emulator must report whole games and true scores. The learner clips and cuts them.
@@ -40,9 +40,7 @@ class AtariEnvs(VectorEnvs):
 def from_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> HostSource:
     parameters = inspect.signature(AtariVectorEnv).parameters
     checks.refuse_fixed(kwargs, [*_FIXED, "num_envs"])
-    for key in kwargs.keys() - parameters.keys():
-        near = "repeat_action_probability" if "sticky" in key else key
-        raise UsageError(f"{name} has no argument '{key}'.{suggest(near, parameters)}")
+    checks.refuse_unknown(name, kwargs, parameters)
     options = {key: gymnasium.spec(f"ALE/{env_id}").kwargs[key] for key in _TAKEN_FROM_THE_ID}
     options |= dict(kwargs)
     if not 0 <= options["repeat_action_probability"] < 1:

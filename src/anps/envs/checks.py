@@ -1,12 +1,12 @@
 """Checks on how host environments are made, and on what they return."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, SupportsFloat
 
 import numpy as np
 from jaxtyping import Shaped
 
-from anps.errors import RunError, UsageError, describe
+from anps.errors import RunError, UsageError, describe, suggest
 
 _MOST_ENVS = 10_000
 # Made once, since these are checked at every step.
@@ -45,6 +45,12 @@ def refuse_fixed(kwargs: Mapping[str, Any], fixed: Iterable[str]) -> None:
             f"env_kwargs can't set '{key}'. anps runs whole games with true scores, and has the "
             "settings clip_rewards, end_on_life_loss, num_envs and seed."
         )
+
+
+def refuse_unknown(name: str, kwargs: Mapping[str, Any], known: Collection[str]) -> None:
+    for key in sorted(kwargs.keys() - known):
+        near = "repeat_action_probability" if "sticky" in key else key
+        raise UsageError(f"{name} has no argument '{key}'.{suggest(near, known)}")
 
 
 def shaped(value: Any, shape: tuple[int, ...], field: str) -> Any:

@@ -13,7 +13,6 @@ from anps.envs import checks
 from anps.envs.gymnasium_vector import Flags, VectorEnvs
 from anps.envs.protocols import HostSource
 from anps.envs.spaces import Spaces, supported
-from anps.errors import UsageError, suggest
 from anps.machine import usable_cores
 
 _FIXED = ("reward_clip", "episodic_life", "batch_size", "num_envs", "seed", "env_seed")
@@ -44,8 +43,7 @@ class PoolEnvs(VectorEnvs):
 def from_id(name: str, env_id: str, kwargs: Mapping[str, Any]) -> HostSource:
     checks.refuse_fixed(kwargs, _FIXED)
     fields = envpool.make_spec(env_id).config._fields
-    for key in kwargs.keys() - fields:
-        raise UsageError(f"{name} has no argument '{key}'.{suggest(key, fields)}")
+    checks.refuse_unknown(name, kwargs, fields)
     sample = _make(env_id, kwargs, [0])
     spaces = supported(sample.observation_space, sample.action_space)
     return HostSource(

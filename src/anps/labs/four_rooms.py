@@ -72,7 +72,8 @@ def run(folder: Folder, rounds: Sequence[int] = (), **settings: Any) -> Findings
 def _traces(arms: Mapping[str, Plan], env: FourRooms, folder: Folder) -> dict[str, list[Trace]]:
     run = arms["ppo"].config.run
     seeds = range(run.seeds or 1)
-    threads = ThreadPoolExecutor(lanes_for(len(arms) * len(seeds), [arms["ppo"].source]))
+    at_once = 1 if run.devices else len(arms) * len(seeds)
+    threads = ThreadPoolExecutor(lanes_for(at_once, [arms["ppo"].source]))
     try:
         futures = {
             (arm, index): threads.submit(_saved_or_new, arm, _one_seed(plan, index), env, folder)

@@ -34,8 +34,6 @@ def least_of_shares(tree: PyTree) -> PyTree:
 
 
 def of_first_device(tree: PyTree) -> PyTree:
-    """Unlike machines may round differently, which must not part their copies."""
-
     def first(x: Array) -> Array:
         if jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key):
             return all_shares(x[None])[0]

@@ -10,7 +10,6 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 from anps.algos.protocol import Algorithm, Metrics
 from anps.envs.protocols import Transition
 from anps.maths.programs import as_vector
-from anps.maths.shares import of_first_device
 from anps.maths.statistics import episode_sums
 from anps.networks.agent import Agent
 from anps.settings.algorithms import AlgorithmSettings
@@ -52,6 +51,14 @@ class Rounds(Protocol):
     def close(self) -> None: ...
 
 
+class RoundsAround:
+    """The base of rounds that differ from others only in how they advance."""
+
+    def __init__(self, inner: Rounds) -> None:
+        self.most_rounds, self.initial = inner.most_rounds, inner.initial
+        self.interrupt_episodes, self.close = inner.interrupt_episodes, inner.close
+
+
 class Collector(Rounds, Protocol):
     def gather(self, state: Packed, steps_done: int) -> tuple[Packed, Transition, Any]:
         """A round's rollout in NumPy, and the metrics of its episodes, with no learning."""
@@ -83,7 +90,7 @@ def learn(
 ) -> tuple[PyTree, Metrics]:
     if algorithm.settings.clip_rewards:
         rollout = rollout._replace(reward=jnp.clip(rollout.reward, -1, 1))
-    state, metrics = of_first_device(algorithm.update(state, rollout, progress, key))
+    state, metrics = algorithm.update(state, rollout, progress, key)
     return state, metrics | {DIVERGED: has_diverged(algorithm.behaviour(state))}
 
 

@@ -19,7 +19,7 @@ from anps.envs.parcels import Parcel
 from anps.envs.protocols import Source
 from anps.errors import LostHost, RunError
 from anps.settings.resolve import Config
-from anps.training.collector import Collector, Columns
+from anps.training.collector import Collector, Columns, RoundsAround
 from anps.training.collectors import collector_for
 from anps.training.hosts import from_leader, in_contact
 from anps.training.packed import Packed, packed, unpacked
@@ -28,12 +28,14 @@ Result = TypeVar("Result")
 
 
 class _Advance(NamedTuple):
-    leaves: list[Any]
+    leaves: list[Any] | None
+    """Of the state, unless it is still what the last round gave."""
     progress: Float[np.ndarray, " rounds"]
     steps_done: int
 
-    def carry_out(self, collector: Collector, structure: Any) -> tuple[Packed, Columns]:
-        state = jax.device_put(packed(structure.unflatten(self.leaves)))
+    def carry_out(self, collector: Collector, state: Packed) -> tuple[Packed, Columns]:
+        if self.leaves is not None:
+            state = jax.device_put(packed(state.layout.structure.unflatten(self.leaves)))
         with in_contact():
             return collector.advance(state, self.progress, self.steps_done)
 
@@ -67,22 +69,23 @@ def lead_or_follow(lead: Callable[[], Result]) -> Result | None:
         _Followers.are_listening = False
 
 
-class LedRounds:
+class LedRounds(RoundsAround):
     def __init__(self, collector: Collector, config: Config, source: Source) -> None:
-        self._collector, self.most_rounds = collector, collector.most_rounds
-        self.initial, self.close = collector.initial, collector.close
-        self.interrupt_episodes = collector.interrupt_episodes
+        super().__init__(collector)
+        self._collector = collector
+        self._latest: Packed | None = None
         _tell(Parcel.of((config, source)))
 
     def advance(
         self, state: Packed, progress: Float[np.ndarray, " rounds"], steps_done: int
     ) -> tuple[Packed, Columns]:
-        leaves, structure = jax.tree.flatten(jax.device_get(unpacked(state)))
+        is_known = state is self._latest
+        leaves = None if is_known else jax.tree.leaves(jax.device_get(unpacked(state)))
         order = _tell(_Advance(leaves, progress, steps_done))
         _Followers.are_listening = False
-        result = order.carry_out(self._collector, structure)
+        self._latest, metrics = order.carry_out(self._collector, state)
         _Followers.are_listening = True
-        return result
+        return self._latest, metrics
 
 
 def _follow() -> None:
@@ -94,9 +97,9 @@ def _follow() -> None:
                 config, source = order.opened()
                 collector = collector_for(config, source, algorithm_for(config.algorithm))
                 resources.callback(collector.close)
-                structure = jax.tree.structure(collector.initial(jax.random.PRNGKey(0)))
+                state = packed(collector.initial(jax.random.PRNGKey(0)))
             else:
-                order.carry_out(collector, structure)
+                state, _ = order.carry_out(collector, state)
     if order.failure:
         raise RunError(f"The first host has stopped. {order.failure}")
 

@@ -18,6 +18,7 @@ from anps.training.collector import (
     DIVERGED,
     Collector,
     Columns,
+    RoundsAround,
     TrainState,
     has_diverged,
     most_host_rounds,
@@ -34,13 +35,12 @@ _NORMALISER_SAMPLES = 512
 _NO_EPISODES = {"episodes": 0, "behaviour_return": np.nan, "behaviour_length": np.nan}
 
 
-class ReplayRounds:
+class ReplayRounds(RoundsAround):
     def __init__(
         self, collector: Collector, algorithm: ReplayAlgorithm, source: Source, replay: Replay
     ) -> None:
+        super().__init__(collector)
         self._collector, self._algorithm, self._replay = collector, algorithm, replay
-        self.initial, self.close = collector.initial, collector.close
-        self.interrupt_episodes = collector.interrupt_episodes
         settings = algorithm.settings
         self.most_rounds = most_host_rounds(settings)
         self._packed_algorithm = jax.device_put(packed(algorithm))

@@ -12,7 +12,7 @@ from anps.maths.paired import Gain, mean_gain
 from anps.settings.consistency import FEWEST_TEST_EPISODES, LONGEST_TEST
 from anps.settings.on_policy import SVPPOSettings
 from anps.settings.resolve import Config
-from anps.training.collector import DIVERGED, Columns, Rounds, joined
+from anps.training.collector import DIVERGED, Columns, Rounds, RoundsAround, joined
 from anps.training.evaluation import Evaluator
 from anps.training.packed import Packed, packed, unpacked
 from anps.training.seeding import Stream, key_for, seeds_from
@@ -35,14 +35,12 @@ class _Test(NamedTuple):
     most_rounds: int
 
 
-class VerifiedRounds:
+class VerifiedRounds(RoundsAround):
     def __init__(
         self, rounds: Rounds, algorithm: Verified, evaluate: Evaluator, config: Config
     ) -> None:
+        super().__init__(rounds)
         self._inner, self._algorithm, self._evaluate = rounds, algorithm, evaluate
-        self.initial, self.close = rounds.initial, rounds.close
-        self.interrupt_episodes = rounds.interrupt_episodes
-        self.most_rounds = rounds.most_rounds
         assert isinstance(config.algorithm, SVPPOSettings)
         self._settings = config.algorithm
         self._rounds, self._seed = config.rounds, config.run.seed

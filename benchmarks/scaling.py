@@ -32,7 +32,7 @@ _LINKS = {8: (100e9, 30e-6), 64: (20e9, 200e-6)}
 def main() -> None:
     parts = {"hosts": _hosts, "ray": _ray}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="hosts (3 minutes), ray (35). Default: both.")
+    parser.add_argument("parts", nargs="*", help="hosts (2 minutes), ray (35). Default: both.")
     parser.add_argument("--publish", action="store_true", help="Write the tables into the docs.")
     arguments = parser.parse_args()
     for part in arguments.parts or parts:

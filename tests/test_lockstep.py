@@ -49,8 +49,8 @@ def test_seeds_may_stop_early_wait_their_turn_and_resume(widths, monkeypatch, tm
     monkeypatch.setattr(pool, "_MOST_IN_LOCKSTEP", 3)
     settings = SMALL | {"steps": 600 * ROUND, "seeds": 5, "out": tmp_path}
     stop_at(ROUND, anps.train, ENV, **settings)
-    anps.resume(tmp_path, callback=lambda progress: progress.seed == 1 and anps.STOP)
-    runs = anps.resume(tmp_path).runs
+    anps.resume(tmp_path, env=ENV, callback=lambda progress: progress.seed == 1 and anps.STOP)
+    runs = anps.resume(tmp_path, env=ENV).runs
     assert [run.metrics["round"].tolist() for run in runs] == [list(range(1, 601))] * 5
     assert set(widths) == {3}
 

@@ -150,7 +150,6 @@ def test_a_runs_config_repeats_it(env, tmp_path):
     for name in ("config.toml", "metrics.csv", "policy.safetensors"):
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
 
-    changes = [{"seed": 4}, {"env_kwargs": {"g": 9.0}}, {"algo": "ppo"}, {"preset": "paper"}]
-    for change in changes[1:2] if "gymnax" in env else changes:  # Only this depends on the suite.
+    for change in ({"seed": 4}, {"env_kwargs": {"g": 9.0}}, {"algo": "ppo"}, {"preset": "paper"}):
         other = anps.train(config=tmp_path / "a/config.toml", **change)
         assert other.eval_return != first.eval_return

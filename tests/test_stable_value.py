@@ -15,7 +15,6 @@ from anps.algos.sv_ppo import _estimates
 from anps.envs.protocols import Transition
 from anps.envs.spaces import Spaces
 from anps.networks.agent import Outputs
-from anps.runs.plan import plan_new
 from anps.settings.on_policy import SVPPOSettings
 
 
@@ -164,15 +163,11 @@ def test_value_difference():
     assert value_difference(*jnp.zeros((3, 2))) == 0
 
 
-def config_of(**settings):
-    return plan_new("CartPole-v1", None, settings).config.values()
-
-
 def test_the_paper_preset_and_each_of_its_settings_change_what_is_learned():
     def losses(**settings):
         _, chunks = states_by_round("CartPole-v1", 3, commit_every=3, **settings)
         return float(chunks[-1].metrics["policy_loss"][0])
 
     changes = {"center_advantages": False, "trace_weight": "current", "adapt_lambda": False}
-    assert config_of(preset="paper").items() >= changes.items()
+    assert losses(preset="paper") == losses(**changes)
     assert len({losses(), *(losses(**{name: x}) for name, x in changes.items())}) == 4

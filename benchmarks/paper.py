@@ -1,14 +1,13 @@
 """Run the paper's experiments, or what is left of them, and write their tables into the docs."""
 
 import argparse
-from pathlib import Path
 
+from study_files import RUNS, run_study
 from tables import markdown, publish
 
 import anps
 from anps.reports import tables
 
-_ROOT = Path(__file__).parent.parent
 _FEWER_ENVS = {
     "minatar-paper": [f"gymnax/{x}-MinAtar" for x in ("Breakout", "SpaceInvaders", "Asterix")]
 }
@@ -16,10 +15,12 @@ _TWO_ARMS = {"ppo": {"algo": "ppo"}, "dynamic": {"gate": "dynamic"}}
 _PAPER = {"preset": "paper"}
 # The paper's gate and Retrace's weights, on the default networks and batches.
 _RETRACE = {"trace_weight": "next", "adapt_lambda": False, "patience": 2, "min_overlap": 0}
+_MINATAR = _PAPER | {"precision": "float32"}
+_CENTRED = {"trace_weight": "next", "center_advantages": True}
 # The study file, the settings and, to save time, fewer arms than the file's.
 _STUDIES = {
-    "minatar": ("minatar", _RETRACE | {"value_threshold": 0.02, "precision": "float32"}, None),
-    "minatar-paper": ("minatar", _PAPER | {"precision": "float32"}, _TWO_ARMS),
+    "minatar": ("minatar", _MINATAR | _CENTRED | {"value_threshold": 0.02}, None),
+    "minatar-paper": ("minatar", _MINATAR, _TWO_ARMS),
     "brax": ("brax", _RETRACE | {"value_threshold": 0.005}, _TWO_ARMS),
     "brax-paper": ("brax", _PAPER, _TWO_ARMS),
 }
@@ -40,17 +41,13 @@ def main() -> None:
 
 
 def _four_rooms() -> str:
-    result = anps.lab("four-rooms", _ROOT / "runs" / "four-rooms")
+    result = anps.lab("four-rooms", RUNS / "four-rooms")
     return _paragraphs(result.tables.values(), result.notes)
 
 
 def _study(name: str) -> str:
     file, settings, arms = _STUDIES[name]
-    config = _ROOT / "studies" / f"{file}.toml"
-    envs, out = _FEWER_ENVS.get(name, ()), _ROOT / "runs" / name
-    study = anps.compare(envs, config=config, variants=arms, out=out, **settings)
-    if study.failures:
-        raise SystemExit("\n".join(study.failures))
+    study = run_study(file, name, _FEWER_ENVS.get(name, ()), variants=arms, **settings)
     both = tables.overall_table(study.comparison), tables.task_table(study.comparison)
     return _paragraphs(both, [" ".join(tables.findings(study.comparison))])
 

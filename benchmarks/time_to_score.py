@@ -45,7 +45,8 @@ _REJAX_SAC = {"activation": "swish", "learning_rate": 0.01, "polyak": 0.98, "buf
 _REJAX_SAC |= {"fill_buffer": 256, "normalize_observations": True}
 # anps has the better of its defaults and one or two other tries, on seeds from 100.
 _SMALL_SAC = {"hidden": [64, 64], "learning_rate": 0.01, "warmup_steps": 256, "tau": 0.02}
-_BRISK_PPO = {"learning_rate": 5e-4, "gae_lambda": 0.95}
+_BRISK_PPO = {"learning_rate": 5e-4, "gae_lambda": 0.95, "initial_log_std": -0.5}
+_PLAIN_PPO = {"torso": "mlp", "hidden": [64, 64], "epochs": 4, "gae_lambda": 0.95}
 _BREAKOUT = "gymnax/Breakout-MinAtar"
 
 RACES = {
@@ -74,7 +75,7 @@ RACES = {
     ),
     "MinAtar Breakout": Race(
         30,
-        _job("anps", "ppo", _BREAKOUT, 10_000_000, 131_072, learning_rate=5e-3, gamma=0.995),
+        _job("anps", "ppo", _BREAKOUT, 10_000_000, 131_072, learning_rate=5e-3, **_PLAIN_PPO),
         [
             _rejax_ppo(
                 _BREAKOUT,

@@ -16,6 +16,7 @@ from anps.networks.distributions import Categorical, Gaussian
 from anps.networks.encoders import encoders_for
 from anps.networks.kinds import build_agent
 from anps.networks.layers import Dense
+from anps.networks.torsos import Torso
 from anps.settings.algorithms import NetworkSettings
 
 KEY = jax.random.key(0)
@@ -56,6 +57,19 @@ def test_convolution_and_its_gradients_equal_xlas(kernel, stride, dtype):
         return convolve(images, filters, stride), slopes
 
     jax.tree.map(partial(assert_allclose, atol=1e-3), outcome(by_windows), outcome(by_xla))
+
+
+def test_layer_norm_forgets_an_images_brightness_but_not_its_contrast():
+    settings = NetworkSettings(torso="cnn", activation="relu", layer_norm=True)
+    torso = Torso([(10, 10, 1)], settings, KEY)
+
+    def features(one, other):
+        return torso(
+            [jnp.zeros((1, 10, 10, 1)).at[0, [2, 7], [2, 7], 0].set(jnp.array([one, other]))]
+        )
+
+    assert_allclose(features(9.0, 9.0), features(3.0, 3.0), atol=1e-2)
+    assert jnp.abs(features(9.0, 3.0) - features(3.0, 3.0)).max() > 0.1
 
 
 def test_changing_the_critics_unit_changes_no_value():

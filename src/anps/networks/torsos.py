@@ -57,20 +57,21 @@ class Torso(eqx.Module):
             x = first.of_columns(_joined([*map(self._as_columns, inputs, self.convolutions)], 0))
         else:
             x = first(_joined([x.reshape(x.shape[0], -1) for x in inputs], 1))
-        x = self._activate(x, axis=-1)
+        x = self._activate(x)
         for layer in others:
-            x = self._activate(layer(x), axis=-1)
+            x = self._activate(layer(x))
         return x
 
     def _as_columns(self, x: Array, convolutions: list[Convolution]) -> Real[Array, "size batch"]:
         x = jnp.moveaxis(x, 0, -1)
         for convolution in convolutions:
-            x = self._activate(convolution(x), axis=2)
+            # Never standardised: that would make an empty pixel as loud as one with an object.
+            x = getattr(jax.nn, self.activation)(convolution(x))
         return x.reshape(-1, x.shape[-1])
 
-    def _activate(self, x: Float[Array, "*shape"], axis: int) -> Float[Array, "*shape"]:
+    def _activate(self, x: Float[Array, "batch features"]) -> Float[Array, "batch features"]:
         if self.layer_norm:
-            x = jax.nn.standardize(x, axis=axis, epsilon=1e-5)
+            x = jax.nn.standardize(x, epsilon=1e-5)
         return getattr(jax.nn, self.activation)(x)
 
 

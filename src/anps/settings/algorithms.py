@@ -21,7 +21,7 @@ class NetworkSettings(Settings):
     activation: Annotated[Literal["tanh", "relu", "gelu", "silu", "elu"], Name] = "tanh"
     """The hidden layers' activation."""
     layer_norm: bool = False
-    """Standardise each hidden layer before its activation."""
+    """Standardise each dense hidden layer before its activation."""
     initial_log_std: Annotated[Real, Field(ge=-10, le=5)] = -0.5
     """Log of the starting noise on Box actions, whose bounds count as ±1."""
     normalize_observations: bool = True

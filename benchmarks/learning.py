@@ -61,8 +61,11 @@ def trained(task: Task, algo: str, **settings: Any) -> anps.RunGroup:
 
 
 def seed_returns(task: Task, algo: str, **settings: Any) -> list[float]:
-    runs = trained(task, algo, **settings).runs
-    return [anps.evaluate(run.policy, task.env, _EPISODES, _EVALUATION_SEED).mean for run in runs]
+    return [fresh_return(run.policy, task.env) for run in trained(task, algo, **settings).runs]
+
+
+def fresh_return(policy: anps.Policy, env: str, episodes: int = _EPISODES) -> float:
+    return anps.evaluate(policy, env, episodes, _EVALUATION_SEED).mean
 
 
 def summary(means: list[float]) -> str:

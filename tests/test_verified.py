@@ -8,7 +8,9 @@ from support import ROUND, SMALL, contents, driver_for, same_trees, stop_at
 from toy_envs import Counter, FarSign
 
 import anps
-from anps.maths.paired import mean_gain
+from anps.algos.protocol import Wrapped
+from anps.algos.verified import Setbacks, Standing, after_test
+from anps.maths.paired import Gain, mean_gain
 from anps.training.collector import joined
 
 VERIFIED = SMALL | {"gate": "verified", "eval_episodes": 4}
@@ -112,8 +114,29 @@ def test_worse_candidates_are_never_deployed_and_learning_goes_back():
 
     assert same_trees(driver.deployed(chunks[-1].state, 80), driver.deployed(start, 0))
     assert letters.count("xR") == len(restored) >= 2
-    assert "xx" not in letters
     assert all(same_trees(x.state.algorithm.inner, start.algorithm.inner) for x in restored)
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"),
+    [
+        ([-5, -6, -5, -5, -7, -8], ".R...R"),
+        ([-11, -9, -7, -5, -3, 3], "......"),
+        ([-9, -8.5], ".R"),
+        ([-9, -5, -6], "..R"),
+        ([-5, 0, -6, np.nan, -7, -8], ".....R"),
+        ([-5, -6, 3, -5, -6], ".R..R"),
+        ([-5, -6, 0, -5, -6], ".R..."),
+    ],
+)
+def test_learning_goes_back_only_when_it_is_not_recovering(gains, expected):
+    state, letters = Wrapped("first", Standing("first", Setbacks.of(), None)), ""
+    for turn, gain in enumerate(gains):
+        interval = Gain(gain, gain - 1, gain + 1)
+        state, went_back = after_test(state._replace(inner=turn), interval, None, 2)
+        assert state.inner == (state.own.passed if went_back else turn)
+        letters += ".R"[went_back]
+    assert letters == expected
 
 
 def test_episodes_that_the_budget_cuts_short_decide_nothing():

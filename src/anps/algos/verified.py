@@ -38,18 +38,32 @@ class History(NamedTuple):
     """The length in rounds of the run whose last test has been made."""
 
 
+class Setbacks(NamedTuple):
+    """Since the deployed policy passed."""
+
+    rejections: Int[Array, ""]
+    """In a row, each of a candidate that did not clearly do better than the one before."""
+    latest_gain: Float[Array, ""]
+    retreats: Int[Array, ""]
+    """The times that learning has gone back."""
+
+    @classmethod
+    def of(cls, rejections: int = 0, latest_gain: float = 0.0, retreats: int = 0) -> "Setbacks":
+        return cls(jnp.int32(rejections), jnp.float32(latest_gain), jnp.int32(retreats))
+
+
 class Standing(NamedTuple):
     passed: Any
     """The inner algorithm's whole state, when its behaviour policy last passed."""
-    rejections: Int[Array, ""]
-    """In a row."""
+    setbacks: Setbacks
     history: History
 
 
 class Verified(Wrapper):
     def init(self, spaces: Spaces, key: PRNGKeyArray) -> Wrapped:
         inner, zero = self.inner.init(spaces, key), jnp.int32(0)
-        return Wrapped(inner, Standing(inner, zero, History(zero, jnp.float32(0), *[zero] * 3)))
+        history = History(zero, jnp.float32(0), *[zero] * 3)
+        return Wrapped(inner, Standing(inner, Setbacks.of(), history))
 
     def deployed(self, state: Wrapped, *, finished: bool) -> Agent:
         return self.inner.behaviour(state.own.passed)
@@ -73,11 +87,21 @@ def finding_of(gain: Gain) -> Finding:
 
 
 def after_test(
-    state: Wrapped, finding: Finding, history: History, max_rejections: int
+    state: Wrapped, gain: Gain, history: History, max_rejections: int
 ) -> tuple[Wrapped, bool]:
-    """The new state, and whether learning has gone back to the deployed policy."""
-    passed = state.inner if finding is Finding.BETTER else state.own.passed
-    rejections = int(state.own.rejections) + 1 if finding is Finding.WORSE else 0
-    goes_back = rejections >= max_rejections
-    standing = Standing(passed, jnp.int32(0 if goes_back else rejections), history)
-    return Wrapped(passed if goes_back else state.inner, standing), goes_back
+    """The new state, and whether learning has gone back to the deployed policy.
+
+    The way to a better policy may lead through worse ones. So candidates that are catching up are
+    left to go on, and each retreat doubles the rejections that the next one takes.
+    """
+    finding, before = finding_of(gain), state.own.setbacks
+    if finding is Finding.BETTER:
+        return Wrapped(state.inner, Standing(state.inner, Setbacks.of(), history)), False
+    rejections, retreats = 0, int(before.retreats)
+    if finding is Finding.WORSE:
+        is_catching_up = jnp.float32(gain.low) > before.latest_gain
+        rejections = 1 if is_catching_up else int(before.rejections) + 1
+    goes_back = rejections >= max_rejections * 2**retreats
+    setbacks = Setbacks.of(0 if goes_back else rejections, gain.mean, retreats + goes_back)
+    inner = state.own.passed if goes_back else state.inner
+    return Wrapped(inner, Standing(state.own.passed, setbacks, history)), goes_back

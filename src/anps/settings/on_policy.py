@@ -58,7 +58,7 @@ class SVPPOSettings(PPOSettings):
     test_risk: Annotated[Positive, Field(lt=0.5)] = 0.05
     """Verified gate: the chance that a test passes a candidate that is no better."""
     max_rejections: Count = 2
-    """Verified gate: candidates in a row found worse, after which learning goes back."""
+    """Verified gate: rejections in a row, with no sign of recovery, before learning goes back."""
     rho_bar: Annotated[Unbounded, Field(gt=0)] = 1.0
     """V-trace's cap on the ratio π / β. `inf` removes it."""
     trace_weight: Annotated[Literal["none", "next", "current"], Name] = "none"

@@ -98,7 +98,7 @@ class VerifiedRounds(RoundsAround):
         like = state.algorithm.own.history
         history = History._make(np.asarray(x, y.dtype) for x, y in zip(figures, like, strict=True))
         finding = finding_of(gain)
-        learned, restored = after_test(state.algorithm, finding, history, settings.max_rejections)
+        learned, restored = after_test(state.algorithm, gain, history, settings.max_rejections)
         outcome = dict(zip(_NO_GAIN, gain, strict=True)) | {
             "commit": finding is Finding.BETTER,
             "rejected": finding is Finding.WORSE,

@@ -1,0 +1,47 @@
+"""What each part of Stable Value PPO is worth, on the arms of studies/ablations.toml."""
+
+import argparse
+
+import numpy as np
+from intervals import ratio_cell
+from study_files import run_study
+from tables import markdown, publish
+
+import anps
+from anps.runs.store import folder_name
+
+_STEPS = {"Hopper-v5": 400_000, "gymnax/Asterix-MinAtar": 1_500_000}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
+    arguments = parser.parse_args()
+    anps.configure()
+    table = markdown([row for env, steps in _STEPS.items() for row in _rows(env, steps)])
+    print(table)
+    if arguments.publish:
+        publish("ablations", table)
+
+
+def _rows(env: str, steps: int) -> list[dict[str, str]]:
+    study = run_study("ablations", f"ablations/{folder_name(env)}", [env], steps=steps)
+    areas = {
+        arm: [np.nanmean(run.metrics["behaviour_return"]) for run in runs]
+        for arm, runs in study.runs.items()
+    }
+    tasks = {arm.name: arm.tasks[0] for arm in study.comparison.arms}
+    return [
+        {
+            "Task": env,
+            "Arm": arm,
+            "Area, ppo = 1": "1" if arm == "ppo" else ratio_cell([areas[arm]], [areas["ppo"]]),
+            "Update KL": f"{task.update_kl:.2g}",
+            "Lifespan": f"{task.lifespan:.2g}",
+        }
+        for arm, task in tasks.items()
+    ]
+
+
+if __name__ == "__main__":
+    main()

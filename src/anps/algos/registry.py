@@ -69,7 +69,7 @@ def algorithm_for(settings: AlgorithmSettings) -> Algorithm:
         _as_pytree(type(settings))
     algorithm = type(settings).algorithm(settings)
     algorithm = DistanceMonitor(algorithm) if settings.monitor_distance else algorithm
-    return Verified(algorithm) if getattr(settings, "gate", None) == "verified" else algorithm
+    return Verified(algorithm) if settings.tests_commits else algorithm
 
 
 def require_suited(algo: str, spaces: Spaces) -> None:

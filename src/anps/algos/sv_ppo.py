@@ -32,6 +32,8 @@ from anps.networks.memory import Hidden
 from anps.settings.on_policy import SVPPOSettings
 
 _DIFFERENCE_STRIDE = 8
+# Neighbouring steps are alike, so more than this many tell little more about the drift.
+_DRIFT_SAMPLES = 2048
 
 
 class SVState(NamedTuple):
@@ -77,12 +79,14 @@ class SVPPO(eqx.Module):
         )
         # Unless the gate reads it, the difference is not worth a pass over the whole rollout.
         some = slice(None, None, 1 if settings.calm_by == "threshold" else _DIFFERENCE_STRIDE)
-        after = values_of(learner.agent, jax.tree.map(lambda x: x[some], rollout))
+        after = values_of(learner.agent, _at(rollout, some))
+        enough = slice(None, None, max(1, settings.round_steps // _DRIFT_SAMPLES))
+        earlier = values_of(state.earlier, _at(rollout, enough))
         learner = observe(learner, rollout)
 
         metrics |= {
             "value_difference": value_difference(values[some], after, targets[some]),
-            "value_drift": value_drift(values_of(state.earlier, rollout), values, targets),
+            "value_drift": value_drift(earlier, values[enough], targets[enough]),
             "overlap": _overlap(ratios),
         }
         gate, verdict = ask_gate(state.gate, metrics, progress, settings)
@@ -117,6 +121,10 @@ def _estimates(
     return retrace_advantages(
         residuals, *trace, weigh_next=settings.trace_weight == "next"
     ), targets
+
+
+def _at(rollout: Transition, times: slice) -> Transition:
+    return jax.tree.map(lambda x: x[times], rollout)
 
 
 def _overlap(ratios: PerStep) -> Float[Array, ""]:

@@ -103,7 +103,7 @@ class _Recorder:
                 return
 
     def _mention_if_none_passed(self) -> None:
-        if self._config.values().get("gate") == "verified" and not self._latest[1].commits:
+        if self._config.algorithm.tests_commits and not self._latest[1].commits:
             log.warning(
                 "No candidate has passed the verified gate, so the saved policy is the one that "
                 "the run began with. The report shows each test that had room for whole episodes."

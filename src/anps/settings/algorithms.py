@@ -66,6 +66,10 @@ class AlgorithmSettings(NetworkSettings):
     def round_steps(self) -> int:
         return self.num_envs * self.rollout_steps
 
+    @property
+    def tests_commits(self) -> bool:
+        return False
+
 
 class LearningSettings(AlgorithmSettings):
     """What every built-in algorithm has."""

@@ -12,7 +12,7 @@ LONGEST_TEST = 0.25
 
 def check_tests(settings: AlgorithmSettings, rounds: int) -> None:
     steps = int(LONGEST_TEST * rounds) * settings.round_steps
-    if getattr(settings, "gate", None) == "verified" and steps < 2 * FEWEST_TEST_EPISODES:
+    if settings.tests_commits and steps < 2 * FEWEST_TEST_EPISODES:
         raise UsageError(
             "The run is too short for the verified gate, whose tests take whole rounds and at "
             "most a quarter of the run. Raise steps, or choose another gate."

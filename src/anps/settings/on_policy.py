@@ -66,6 +66,10 @@ class SVPPOSettings(PPOSettings):
     adapt_lambda: bool = True
     """Raise λ to make up for the ratios that shorten a trace, as far as 1."""
 
+    @property
+    def tests_commits(self) -> bool:
+        return self.gate == "verified"
+
 
 class A2CSettings(PPOSettings):
     """Advantage actor-critic: one gradient step on each short rollout."""

@@ -22,14 +22,13 @@ class Task(NamedTuple):
     target: str
 
 
+# protocol.py has MinAtar and the larger MuJoCo tasks.
 TASKS = [
     Task("CartPole-v1", 200_000, 10, "475 on every seed"),
     Task("Pendulum-v1", 300_000, 5, "−200"),
-    Task("HalfCheetah-v5", 1_000_000, 3, "5,000"),
-    Task("gymnax/Breakout-MinAtar", 10_000_000, 3, "35"),
-    Task("gymnax/SpaceInvaders-MinAtar", 10_000_000, 3, "150"),
     Task("InvertedDoublePendulum-v5", 300_000, 3, "not tuned for"),
-    Task("Hopper-v5", 1_000_000, 3, "not tuned for"),
+    Task("Reacher-v5", 300_000, 3, "not tuned for"),
+    Task("Acrobot-v1", 200_000, 3, "not tuned for"),
     Task("gymnax/Catch-bsuite", 200_000, 3, "not tuned for"),
 ]
 

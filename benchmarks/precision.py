@@ -20,12 +20,15 @@ TASKS = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("envs", nargs="*", help="Only these environments.")
     parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
     arguments = parser.parse_args()
     if not multiplies_bfloat16():
         raise SystemExit("This CPU has no bfloat16, so there is nothing to compare.")
     anps.configure()
     for algo, task in TASKS:
+        if arguments.envs and task.env not in arguments.envs:
+            continue
         full, half = (seed_returns(task, algo, precision=each) for each in ("float32", "bfloat16"))
         low, high = stats.ttest_ind(half, full, equal_var=False).confidence_interval()
         row = {

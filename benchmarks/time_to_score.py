@@ -43,7 +43,7 @@ _ZOO_CARTPOLE |= {"gae_lambda": 0.8, "learning_rate": 1e-3, "clip_range": 0.2}
 _ZOO_CARTPOLE |= {"falling": ["learning_rate", "clip_range"]}
 _REJAX_SAC = {"activation": "swish", "learning_rate": 0.01, "polyak": 0.98, "buffer_size": 10_000}
 _REJAX_SAC |= {"fill_buffer": 256, "normalize_observations": True}
-# anps has the better of its defaults and one or two other tries, on seeds from 100.
+# anps has the best of two or three tries, on seeds from 100.
 _SMALL_SAC = {"hidden": [64, 64], "learning_rate": 0.01, "warmup_steps": 256, "tau": 0.02}
 _BRISK_PPO = {"learning_rate": 5e-4, "gae_lambda": 0.95, "initial_log_std": -0.5}
 _PLAIN_PPO = {"torso": "mlp", "hidden": [64, 64], "epochs": 4, "gae_lambda": 0.95}

@@ -114,6 +114,9 @@ def test_worse_candidates_are_never_deployed_and_learning_goes_back():
 
     assert same_trees(driver.deployed(chunks[-1].state, 80), driver.deployed(start, 0))
     assert letters.count("xR") == len(restored) >= 2
+    first, second = (x.rpartition(".")[2] for x in letters.split("R")[:2])
+    assert first == "x"
+    assert second.startswith("xxx")  # More, if a candidate caught up on the way.
     assert all(same_trees(x.state.algorithm.inner, start.algorithm.inner) for x in restored)
 
 

@@ -10,7 +10,7 @@ from tables import markdown, publish
 import anps
 from anps.runs.store import folder_name
 
-_STEPS = {"Hopper-v5": 400_000, "gymnax/Asterix-MinAtar": 1_500_000}
+_STEPS = {"Hopper-v5": 300_000, "gymnax/Asterix-MinAtar": 1_000_000}
 
 
 def main() -> None:

@@ -11,9 +11,8 @@ _TARGET_EVERY = 512
 
 def job_for(library: str, work: Work) -> Job:
     if library.startswith("anps"):
-        algo = "sv-ppo" if library == "anps sv-ppo" else work.algo
         exact = {"precision": "float32"} if library == "anps float32" else {}
-        return Job("anps", algo, work.env, work.steps, _anps(work) | exact, work.seeds)
+        return Job("anps", work.algo, work.env, work.steps, _anps(work) | exact, work.seeds)
     dialect = _baselines if library in ("sb3", "sbx") else _brax if library == "brax" else _rejax
     return Job(library, work.algo, work.env, work.steps, dialect(work), work.seeds)
 

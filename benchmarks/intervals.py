@@ -1,13 +1,13 @@
 """Figures with their 95% intervals, as the cells of a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
 
 from anps.maths.paired import mean_gain
+from anps.reports.statistics import p_value, ratio
 
-_RESAMPLES = 9999
+Tasks = Sequence[Sequence[float]]
 
 
 def mean_cell(values: Sequence[float]) -> str:
@@ -17,24 +17,14 @@ def mean_cell(values: Sequence[float]) -> str:
     return _cell(*figures, f",.{digits}f")
 
 
-def ratio_cell(
-    ours: Sequence[Sequence[float]],
-    theirs: Sequence[Sequence[float]],
-    average: Callable[..., np.ndarray] = np.mean,
-) -> str:
-    """Of two averages over tasks and seeds. Both sides' seeds are resampled within each task."""
-    random = np.random.default_rng(0)
-
-    def averages(tasks: Sequence[Sequence[float]]) -> tuple[float, np.ndarray]:
-        resampled = [random.choice(task, (_RESAMPLES, len(task))) for task in tasks]
-        return float(average(np.hstack(tasks), axis=0)), average(np.hstack(resampled), axis=1)
-
-    (top, tops), (bottom, bottoms) = averages(ours), averages(theirs)
-    return _cell(top / bottom, *np.percentile(tops / bottoms, [2.5, 97.5]), ".2f")
+def ratio_cell(ours: Tasks, theirs: Tasks, *, interquartile: bool = False) -> str:
+    arms = ([np.array(task) for task in arm] for arm in (ours, theirs))
+    return _cell(*ratio(*arms, interquartile=interquartile), ".2f")
 
 
-def interquartile_mean(values: np.ndarray, axis: int) -> np.ndarray:
-    return stats.trim_mean(values, 0.25, axis)
+def chance(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    """Of so large a difference between two equally good arms."""
+    return p_value([np.array(ours)], [np.array(theirs)])
 
 
 def _cell(value: float, low: float, high: float, style: str) -> str:

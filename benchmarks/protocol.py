@@ -4,14 +4,13 @@ import argparse
 from statistics import fmean
 
 import numpy as np
-from intervals import interquartile_mean, mean_cell, ratio_cell
+from intervals import chance, mean_cell, ratio_cell
 from scipy import stats
 from study_files import run_study
 from tables import markdown, publish
 
 import anps
 from anps.reports.comparison import TaskResult
-from anps.reports.statistics import p_value
 
 # The best that we know for PPO: Tianshou's on MuJoCo, and Pgx's or PureJaxRL's on MinAtar.
 _PUBLISHED = {
@@ -50,7 +49,7 @@ def _task_row(ours: TaskResult, theirs: TaskResult) -> dict[str, str]:
         "Published": f"{_PUBLISHED[ours.env]:,}",
         "ppo": mean_cell(theirs.returns),
         "sv-ppo": mean_cell(ours.returns),
-        "p": f"{_chance(ours, theirs):.2g}",
+        "p": f"{chance(ours.returns, theirs.returns):.2g}",
         "Commit's KL over step's": f"{ours.update_kl / theirs.update_kl:.1f}×",
         "Rounds a commit": f"{ours.lifespan:.1f}",
     }
@@ -58,14 +57,15 @@ def _task_row(ours: TaskResult, theirs: TaskResult) -> dict[str, str]:
 
 def _target_rows(pairs: list[Pair]) -> list[dict[str, str]]:
     scaled = [[np.divide(x.returns, fmean(pair[1].returns)) for x in pair] for pair in pairs]
-    worse = sum(_chance(a, b) < 0.05 and fmean(a.returns) < fmean(b.returns) for a, b in pairs)
+    returns = [(ours.returns, theirs.returns) for ours, theirs in pairs]
+    worse = sum(chance(a, b) < 0.05 and fmean(a) < fmean(b) for a, b in returns)
     sizes = stats.gmean([ours.update_kl / theirs.update_kl for ours, theirs in pairs])
     ours, theirs = np.array([[fmean(x.returns) / _PUBLISHED[x.env] for x in xs] for xs in pairs]).T
     rows = [
         (
             "Interquartile mean, over ppo's",
             "1.15, with an interval above 1",
-            ratio_cell(*zip(*scaled, strict=True), interquartile_mean),
+            ratio_cell(*zip(*scaled, strict=True), interquartile=True),
         ),
         ("Tasks worse than ppo at p < 0.05", "0", str(worse)),
         ("Commit's KL over step's, geometric mean", "4×", f"{sizes:.1f}×"),
@@ -81,10 +81,6 @@ def _target_rows(pairs: list[Pair]) -> list[dict[str, str]]:
         ),
     ]
     return [dict(zip(("For sv-ppo", "Target", "Measured"), row, strict=True)) for row in rows]
-
-
-def _chance(ours: TaskResult, theirs: TaskResult) -> float:
-    return p_value([np.array(ours.returns)], [np.array(theirs.returns)])
 
 
 if __name__ == "__main__":

@@ -53,16 +53,14 @@ def _race(work: Work, repeats: int) -> Results:
             print(work.title, library, cores, result, file=sys.stderr)
             return result
 
-        ours = ["anps", "anps sv-ppo"] if (work.algo, work.seeds) == ("ppo", 1) else ["anps"]
-        results = {library: [run(library, CORES, 0)] for library in ours}
-        cores = dict.fromkeys(ours, CORES)
+        results, cores = {"anps": [run("anps", CORES, 0)]}, {"anps": CORES}
         for peer in work.peers:
             choices = [CORES] if work.is_long else [CORES[:1], CORES]
             trials = [(each, run(peer, each, 0)) for each in choices]
             cores[peer], first = max(trials, key=lambda trial: trial[1].steps_per_second)
             results[peer] = [first]
         least = _CONTENDER * max((_speed(results[peer]) for peer in work.peers), default=0)
-        going_on = [name for name in results if name in ours or _speed(results[name]) >= least]
+        going_on = [name for name in results if name == "anps" or _speed(results[name]) >= least]
         for seed in range(1, repeats + 1):
             for library in going_on:
                 results[library].append(run(library, cores[library], seed))
@@ -79,7 +77,6 @@ def _ratio_row(work: Work, results: Results) -> dict[str, str]:
     speed = {name: _speed(runs) for name, runs in results.items()}
     peer = max(work.peers, key=speed.__getitem__)
     ratio, (simulator, products) = speed["anps"] / speed[peer], floor_of(work)
-    has_sv = "anps sv-ppo" in speed
     return {
         "Work": work.title,
         "Fastest peer": LIBRARIES[peer].title,
@@ -87,7 +84,6 @@ def _ratio_row(work: Work, results: Results) -> dict[str, str]:
         "Measured": f"{ratio:.2f}×" + ", a miss" * (ratio < work.target),
         "Floor, µs a step": f"{1e6 * simulator:.3g} + {1e6 * products:.3g}",
         "At the floor": f"{1 / (simulator + products) / speed[peer]:.1f}×",
-        "sv-ppo's extra time": f"{speed['anps'] / speed['anps sv-ppo'] - 1:+.0%}" if has_sv else "",
     }
 
 

@@ -5,14 +5,12 @@ import tomllib
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-from intervals import mean_cell
+from intervals import chance, mean_cell
 from learning import fresh_return
 from study_files import STUDIES, run_study
 from tables import markdown, publish
 
 import anps
-from anps.reports.statistics import p_value
 from anps.runs.plan import plan_new
 from anps.runs.store import folder_name
 
@@ -28,29 +26,35 @@ def main() -> None:
     rows = []
     for env in tomllib.loads((STUDIES / "stress.toml").read_text())["envs"]:
         rate = plan_new(env, None, {}).config.algorithm.learning_rate
-        rows.append(_row(env, "Rate × 10", "rate", learning_rate=10 * rate))
-        rows.append(_row(env, "30 epochs", "epochs", epochs=30))
+        rows += _rows(env, "Rate × 10", "rate", learning_rate=10 * rate)
+        rows += _rows(env, "30 epochs", "epochs", epochs=30)
     print(markdown(rows))
     if arguments.publish:
         publish("stress", markdown(rows))
 
 
-def _row(env: str, title: str, name: str, **settings: Any) -> dict[str, str]:
+def _rows(env: str, title: str, name: str, **settings: Any) -> list[dict[str, str]]:
     study = run_study("stress", f"stress/{folder_name(env)}-{name}", [env], **settings)
     drops = {arm.name: arm.tasks[0].worst_drop for arm in study.comparison.arms}
-    share = drops["verified"] / drops["ppo"] if drops["ppo"] else np.nan
     best = [fresh_return(run.best_policy, env, _EPISODES) for run in study.runs["ppo"]]
-    final = [fresh_return(run.policy, env, _EPISODES) for run in study.runs["verified"]]
-    return {
-        "Task": env,
-        "Stress": title,
-        "Worst drop, ppo": f"{drops['ppo']:,.0f}",
-        "Worst drop, verified": f"{drops['verified']:,.0f}",
-        "Ratio": f"{share:.2f}" + ", a miss" * bool(share > _DROP_TARGET),
-        "ppo's best": mean_cell(best),
-        "Verified, final": mean_cell(final) + ", lower" * (fmean(final) < fmean(best)),
-        "p": f"{p_value([np.array(final)], [np.array(best)]):.2g}",
+
+    def row(arm: str, returns: list[float]) -> dict[str, str]:
+        is_gated = arm != "ppo"
+        falls_too_far = is_gated and drops[arm] > _DROP_TARGET * drops["ppo"]
+        return {
+            "Task": env,
+            "Stress": title,
+            "Arm": arm,
+            "Worst drop": f"{drops[arm]:,.0f}" + ", a miss" * falls_too_far,
+            "Return": mean_cell(returns) + ", lower" * (fmean(returns) < fmean(best)),
+            "p": f"{chance(returns, best):.2g}" * is_gated,
+        }
+
+    gated = {arm: runs for arm, runs in study.runs.items() if arm != "ppo"}
+    finals = {
+        arm: [fresh_return(x.policy, env, _EPISODES) for x in xs] for arm, xs in gated.items()
     }
+    return [row(*each) for each in ({"ppo": best} | finals).items()]
 
 
 if __name__ == "__main__":

@@ -10,6 +10,17 @@ def arrays(*tasks):
     return [np.array(task, float) for task in tasks]
 
 
+def test_a_ratio_is_of_the_means_or_of_their_middle_halves():
+    ours, theirs = arrays([2, 4], [6, 28]), arrays([1, 2], [3, 4])
+    assert statistics.ratio(ours, theirs).value == 4
+    assert statistics.ratio(ours, theirs, interquartile=True).value == 2
+
+
+def test_a_ratios_interval_allows_for_the_baselines_luck():
+    # The baseline's resampled mean is 1, 2 or 3, and each has a chance of a quarter or more.
+    assert statistics.ratio(arrays([6, 6]), arrays([1, 3])) == (3, 2, 6)
+
+
 def test_the_interquartile_mean_ignores_the_extremes():
     assert statistics.interquartile_mean(arrays([-99, 0, 1, 2], [3, 4, 5, 999])).value == 2.5
 

@@ -37,19 +37,18 @@ def relative_scores(
 
 
 def interquartile_mean(scores: Scores) -> Estimate:
-    def statistic(*tasks: np.ndarray, axis: int = -1) -> np.ndarray:
-        return stats.trim_mean(np.concatenate(tasks, axis), 0.25, axis)
+    return _bootstrapped(_middle_half, scores)
 
-    return _bootstrapped(statistic, scores)
+
+def ratio(scores: Scores, baseline: Scores, *, interquartile: bool = False) -> Estimate:
+    """Of two means over tasks and seeds. The interval allows for the luck of both sides."""
+    average = _middle_half if interquartile else lambda tasks: np.concatenate(tasks, -1).mean(-1)
+    return _bootstrapped(lambda ours, theirs: average(ours) / average(theirs), scores, baseline)
 
 
 def probability_of_improvement(scores: Scores, baseline: Scores) -> Estimate:
     """The chance that a run beats a run of the baseline on a random task. Ties count ½."""
-
-    def statistic(*tasks: np.ndarray, axis: int = -1) -> np.ndarray:
-        return _win_rate(tasks[: len(scores)], tasks[len(scores) :])
-
-    return _bootstrapped(statistic, [*scores, *baseline])
+    return _bootstrapped(_win_rate, scores, baseline)
 
 
 def p_value(scores: Scores, baseline: Scores) -> float:
@@ -69,6 +68,10 @@ def p_value(scores: Scores, baseline: Scores) -> float:
     return float((as_extreme.sum() + 1) / (_RESAMPLES + 1))
 
 
+def _middle_half(scores: Scores) -> np.ndarray:
+    return stats.trim_mean(np.concatenate(scores, -1), 0.25, -1)
+
+
 def _win_rate(scores: Scores, baseline: Scores) -> np.ndarray:
     def on_task(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         count, rivals = ours.shape[-1], theirs.shape[-1]
@@ -78,10 +81,10 @@ def _win_rate(scores: Scores, baseline: Scores) -> np.ndarray:
     return np.mean([on_task(*pair) for pair in zip(scores, baseline, strict=True)], axis=0)
 
 
-def _bootstrapped(statistic: Callable[..., np.ndarray], samples: Scores) -> Estimate:
-    value = float(statistic(*samples))
-    if min(map(len, samples)) < 2:
+def _bootstrapped(statistic: Callable[..., np.ndarray], *arms: Scores) -> Estimate:
+    value = float(statistic(*arms))
+    if any(len(task) < 2 for arm in arms for task in arm):
         return Estimate(value, None, None)
     random = np.random.default_rng(0)
-    resampled = [random.choice(sample, (_RESAMPLES, len(sample))) for sample in samples]
+    resampled = [[random.choice(task, (_RESAMPLES, len(task))) for task in arm] for arm in arms]
     return Estimate(value, *np.percentile(statistic(*resampled), [2.5, 97.5]).tolist())

@@ -50,7 +50,7 @@ def folders(tmp_path):
 @pytest.mark.parametrize(
     ("env", "settings"),
     [
-        (DEVICE_ENV, {"gate": "verified", "steps": 16 * ROUND}),
+        (DEVICE_ENV, {"gate": "verified", "steps": 16 * ROUND, "eval_max_steps": 16}),
         ("Pendulum-v1", {"recurrent": True, "sequence_steps": 8}),
     ],
 )

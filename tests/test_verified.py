@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -50,6 +51,26 @@ class Misleading(gymnasium.Env):
         return 16, -10.0 * self.took, True, False, {}
 
 
+class Tightrope(gymnasium.Env):
+    """It lasts for as long as each action matches the die that is shown."""
+
+    observation_space = Discrete(4)
+    action_space = Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.die = int(self.np_random.integers(4))
+        return self.die, {}
+
+    def step(self, action):
+        has_fallen, self.die = bool(action != self.die), int(self.np_random.integers(4))
+        return self.die, float(not has_fallen), has_fallen, False, {}
+
+
+def limited_tightrope():
+    return gymnasium.make(EnvSpec("Tightrope-v0", Tightrope, max_episode_steps=50))
+
+
 def decisions(run):
     tested = run.metrics["test_episodes"] > 0
     return {name: column[tested] for name, column in run.metrics.items()}
@@ -71,7 +92,8 @@ def test_it_learns_and_logs_each_decision(tmp_path):
     # Only shared random numbers can make two equal policies tie in every episode.
     assert tests["test_low"][-1] == tests["test_high"][-1] == 0
     page = (tmp_path / "report.html").read_text()
-    assert page.count("<circle") == len(tests["commit"])
+    assert page.count('<circle class="filled"') == tests["commit"].sum()
+    assert page.count('<circle class="hollow"') == (1 - tests["commit"]).sum() >= 1
 
 
 @pytest.mark.parametrize("length", [3, 40, 10**6])
@@ -142,9 +164,39 @@ def test_learning_goes_back_only_when_it_is_not_recovering(gains, expected):
     assert letters == expected
 
 
-def test_episodes_that_the_budget_cuts_short_decide_nothing():
-    run = anps.train(lambda: Counter(1000), steps=8 * ROUND, eval_max_steps=200, **VERIFIED)
-    assert np.isnan(decisions(run)["test_gain"]).tolist() == [True]
+def test_without_a_time_limit_a_policy_that_outlasts_the_test_is_deployed(caplog):
+    settings = {"steps": 40 * ROUND, "learning_rate": 0.02, "eval_max_steps": 200}
+    run = anps.train(Tightrope, **VERIFIED | settings)
+    tests = decisions(run)
+    assert run.eval_return == 200
+    assert tests["test_horizon"][tests["commit"] == 1][-1] < 200
+    assert caplog.text.count("had room for only the first") == 1
+
+
+@pytest.mark.parametrize("rounds", [52, 53, 70, 400])
+def test_with_a_time_limit_every_test_plays_whole_episodes(rounds, caplog):
+    settings = {"steps": rounds * ROUND, "learning_rate": 0.02, "test_share": 0.5}
+    run = anps.train(limited_tightrope, **VERIFIED | settings)
+    assert run.eval_return == 50
+    assert np.isnan(run.metrics["test_horizon"]).all()
+    assert not caplog.text
+
+
+def test_a_run_too_short_for_whole_episodes_is_told_the_steps_that_it_needs():
+    with pytest.raises(anps.UsageError, match=f"Raise steps to {52 * ROUND:,},"):
+        anps.train(limited_tightrope, steps=51 * ROUND, **VERIFIED)
+
+
+def test_an_extension_too_short_for_a_test_makes_none_and_says_so(tmp_path, caplog):
+    first = anps.train(limited_tightrope, steps=52 * ROUND, out=tmp_path, **VERIFIED)
+    tested = decisions(first)["round"].tolist()
+    longer = anps.resume(tmp_path, env=limited_tightrope, steps=56 * ROUND)
+    assert decisions(longer)["round"].tolist() == tested
+    assert "no room for a last test" in caplog.text
+
+
+def test_a_setting_of_the_tests_selects_the_gate():
+    assert anps.train(Counter, steps=8 * ROUND, test_risk=0.01, **SMALL).metrics["test_steps"].any()
 
 
 def test_a_run_in_which_nothing_passes_says_so(caplog):
@@ -159,7 +211,7 @@ def test_a_run_too_short_for_a_test_is_refused():
 
 def test_a_run_with_a_memory_resumes_exactly_and_repeats_its_tests(tmp_path):
     settings = VERIFIED | {"steps": 60 * ROUND, "learning_rate": 0.02}
-    settings |= {"recurrent": True, "frame_stack": 2}
+    settings |= {"recurrent": True, "frame_stack": 2, "eval_max_steps": 50}
     whole = anps.train("gymnax/CartPole-v1", out=tmp_path / "whole", **settings)
     stop_at(20 * ROUND, anps.train, "gymnax/CartPole-v1", out=tmp_path / "cut", **settings)
     anps.resume(tmp_path / "cut")

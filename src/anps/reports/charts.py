@@ -6,6 +6,7 @@ Every run writes a page, and loading Matplotlib would take longer than many runs
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Float
@@ -26,8 +27,8 @@ class Series:
     """Steps to flag along the foot of the chart."""
     level: float | None = None
     """A value to rule across the chart."""
-    as_bars: bool = False
-    """Draw a bar and a dot at each step, and nothing between them."""
+    dots: Literal["filled", "hollow"] | None = None
+    """Draw a bar and such a dot at each step, and nothing between them."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Drawn:
     band: str
     bars: list[list[float]]
     """Across, then the low, middle and high point."""
+    dots: str | None
     marks: list[float]
     level: float | None
 
@@ -86,8 +88,9 @@ def line_chart(
         line = f"{_points(across, mean)} {_points(across[-1:], mean[-1:])}"
         level = None if each.level is None else float(y(scaled([each.level]))[0])
         bars = np.stack([across, low, mean, high], axis=1).tolist()
-        line, band, bars = ("", "", bars) if each.as_bars else (line, band, [])
-        chart.series.append(Drawn(each.colour, line, band, bars, x(each.marks).tolist(), level))
+        line, band, bars = ("", "", bars) if each.dots else (line, band, [])
+        marks = x(each.marks).tolist()
+        chart.series.append(Drawn(each.colour, line, band, bars, each.dots, marks, level))
     return chart
 
 

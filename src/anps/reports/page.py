@@ -10,7 +10,7 @@ import numpy as np
 
 from anps.reports import charts
 from anps.reports.charts import Chart, Series, line_chart
-from anps.reports.digest import Digest, grouped
+from anps.reports.digest import Curve, Digest, grouped
 
 if TYPE_CHECKING:
     from anps.reports.comparison import Comparison
@@ -75,16 +75,16 @@ def _comparison_context(comparison: "Comparison") -> dict[str, Any]:
 def _section(env: str, runs: list[Digest], colours: Mapping[str, int]) -> dict[str, Any]:
     arms, last_step = grouped(runs, "arm"), max(run.steps for run in runs)
     evaluated = [
-        Series(colours[arm], [run.evaluations for run in each], marks=_commit_steps(each[0]))
+        Series(colours[arm], [run.evaluations for run in each], _steps_of("commit", each[0]))
         for arm, each in arms.items()
     ]
     note = "The policy that is saved. Ticks at the foot: commits, in the first seed."
     drawn = [line_chart("Evaluated return", note, evaluated, last_step)]
-    tested = [
-        Series(colours[arm], each[0].tests, _commit_steps(each[0]), level=0, as_bars=True)
-        for arm, each in arms.items()
-    ]
-    note = "The candidate's gain, in the first seed. It is deployed if its whole bar is above 0."
+    tested = [series for arm, each in arms.items() for series in _tests(each[0], colours[arm])]
+    note = (
+        "The candidate's gain, in the first seed, with test_risk beyond each end of its bar. "
+        "Filled: it was deployed. Ticks at the foot: learning went back."
+    )
     drawn.append(line_chart("Tests of the verified gate", note, tested, last_step))
     drawn += [_column_chart(name, arms, colours, last_step) for name in _COLUMN_CHARTS]
     return {
@@ -115,9 +115,20 @@ def _threshold(run: Digest) -> float | None:
     return run.settings["value_threshold"] if has_one else None
 
 
-def _commit_steps(run: Digest) -> list[float]:
-    commits = run.curves.get("commit")
-    return [] if commits is None else commits.steps[commits.values > 0].tolist()
+def _tests(run: Digest, colour: int) -> list[Series]:
+    def bars(chosen: np.ndarray) -> list[Curve]:
+        return [Curve(end.steps[chosen], end.values[chosen]) for end in run.tests]
+
+    passed = run.tests[0].values > 0
+    return [
+        Series(colour, bars(passed), level=0, dots="filled"),
+        Series(colour, bars(~passed), _steps_of("restored", run), level=0, dots="hollow"),
+    ]
+
+
+def _steps_of(event: str, run: Digest) -> list[float]:
+    shares = run.curves.get(event)
+    return [] if shares is None else shares.steps[shares.values > 0].tolist()
 
 
 def _outcome(runs: list[Digest]) -> str:

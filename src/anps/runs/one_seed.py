@@ -105,8 +105,8 @@ class _Recorder:
     def _mention_if_none_passed(self) -> None:
         if self._config.algorithm.tests_commits and not self._latest[1].commits:
             log.warning(
-                "No candidate has passed the verified gate, so the saved policy is the one that "
-                "the run began with. The report shows each test that had room for whole episodes."
+                f"No candidate has passed the verified gate, so seed {self._config.run.seed} saves "
+                "the policy that it began with. The report shows each test."
             )
 
     def _score_where_it_stopped(self, chunk: Chunk) -> None:

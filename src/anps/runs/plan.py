@@ -29,6 +29,7 @@ from anps.settings.run import RunSettings
 from anps.settings.values import as_plugin
 from anps.training.devices import require_divisible
 from anps.training.memory import require_fit
+from anps.training.verified_schedule import require_room_for_tests
 
 log = logging.getLogger("anps")
 
@@ -71,7 +72,7 @@ def plan_resume(
     saved_env, saved = read_config(folder.path / CONFIG)
     for name, code in plugins.items():
         if code is not None and not as_plugin(saved.get(name)):
-            raise UsageError(f"This run has no {name} of your own, and resuming can't give it one.")
+            raise UsageError(f"Resuming can't change the {name}. This run has none of your own.")
     if data is not None and "data" not in saved:
         raise UsageError("This run learns from no dataset. Start a new one with --init and --data.")
     if devices is None and jax.distributed.is_initialized():
@@ -118,6 +119,7 @@ def _plan(
     lanes = lanes_for(run.seeds, [source]) if run.seeds else 1
     logged_steps = Dataset(config.data, source.spaces).steps if config.data else 0
     require_divisible(config, source)
+    require_room_for_tests(config, source)
     require_fit(config, source, lanes, logged_steps)
     if isinstance(source, HostSource):
         source.check_count(config.algorithm.num_envs)

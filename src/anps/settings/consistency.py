@@ -5,19 +5,6 @@ from anps.settings.algorithms import AlgorithmSettings
 from anps.settings.off_policy import ReplaySettings
 from anps.settings.on_policy import PPOSettings
 
-FEWEST_TEST_EPISODES = 8
-LONGEST_TEST = 0.25
-"""As a share of the run."""
-
-
-def check_tests(settings: AlgorithmSettings, rounds: int) -> None:
-    steps = int(LONGEST_TEST * rounds) * settings.round_steps
-    if settings.tests_commits and steps < 2 * FEWEST_TEST_EPISODES:
-        raise UsageError(
-            "The run is too short for the verified gate, whose tests take whole rounds and at "
-            "most a quarter of the run. Raise steps, or choose another gate."
-        )
-
 
 def check_replay(algo: str, settings: AlgorithmSettings, total_steps: int) -> None:
     if not isinstance(settings, ReplaySettings) or settings.data:

@@ -10,13 +10,18 @@ from anps.errors import UsageError, listed, suggest
 from anps.settings.algorithms import AlgorithmSettings
 from anps.settings.base import NAMES_ELSEWHERE, advice
 from anps.settings.catalogue import ALGORITHM_SETTINGS, owners
-from anps.settings.consistency import check_batch, check_replay, check_tests
+from anps.settings.consistency import check_batch, check_replay
 from anps.settings.off_policy import ONLINE_ONLY, ReplaySettings
 from anps.settings.run import RunSettings
 from anps.settings.values import Plugin, as_plugin, tidy_name
 
 _LONGEST_DEFAULT_EVAL_GAP = 1_000_000
 _CALMED = {"epsilon_start": "epsilon_end", "warmup_noise": "action_noise"}
+# A setting that only one rule reads selects that rule, so that it is never ignored unawares.
+_IMPLIED = {
+    "commit_every": ("gate", "static"),
+    "value_threshold": ("calm_by", "threshold"),
+} | dict.fromkeys(["test_share", "test_risk", "max_rejections"], ("gate", "verified"))
 _OFFLINE_NAMES = {"cql": "dqn", "td3+bc": "td3", "td3-bc": "td3"}
 
 
@@ -102,7 +107,6 @@ def resolve(env: str, family: str, chosen: Mapping[str, Any], fixed_envs: int | 
         defaults |= {first: values[later] for first, later in _CALMED.items() if later in values}
     config = Config(env, run, schema.parse(defaults | dict(chosen)))
     check_batch(config.algorithm)
-    check_tests(config.algorithm, config.rounds)
     check_replay(run.algo, config.algorithm, config.total_steps)
     return config
 
@@ -152,10 +156,9 @@ def tidy(layer: Mapping[str, Any]) -> dict[str, Any]:
             raise UsageError(f"The setting '{name}' is given twice. Keep one.")
         if value is not None:
             tidied[name] = value
-    if "commit_every" in tidied:
-        tidied.setdefault("gate", "static")
-    if "value_threshold" in tidied:
-        tidied.setdefault("calm_by", "threshold")
+    for name, (rule, choice) in _IMPLIED.items():
+        if name in tidied:
+            tidied.setdefault(rule, choice)
     return tidied
 
 

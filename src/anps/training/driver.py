@@ -77,7 +77,9 @@ class Driver:
             self._evaluate = Evaluator(source, evaluation, run.processes)
             resources.callback(self._evaluate.close)
             if isinstance(self._algorithm, Verified):
-                self._rounds = VerifiedRounds(self._rounds, self._algorithm, self._evaluate, config)
+                self._rounds = VerifiedRounds(
+                    self._rounds, self._algorithm, self._evaluate, config, source
+                )
             self._resources = resources.pop_all()
 
     def __enter__(self) -> Self:

@@ -3,7 +3,7 @@
 import argparse
 
 import numpy as np
-from intervals import ratio_cell
+from intervals import mean_cell, ratio_cell
 from study_files import run_study
 from tables import markdown, publish
 
@@ -36,6 +36,7 @@ def _rows(env: str, steps: int) -> list[dict[str, str]]:
             "Task": env,
             "Arm": arm,
             "Area, ppo = 1": "1" if arm == "ppo" else ratio_cell([areas[arm]], [areas["ppo"]]),
+            "Final return": mean_cell(task.returns),
             "Update KL": f"{task.update_kl:.2g}",
             "Lifespan": f"{task.lifespan:.2g}",
         }

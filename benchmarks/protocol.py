@@ -34,15 +34,19 @@ def main() -> None:
     arguments = parser.parse_args()
     anps.configure()
     seeds = {"seeds": arguments.seeds} if arguments.seeds else {}
-    tasks = {x.name: x.tasks for x in run_study("protocol", "protocol", **seeds).comparison.arms}
+    study = run_study("protocol", "protocol", **seeds)
+    tasks = {arm.name: arm.tasks for arm in study.comparison.arms}
     pairs = list(zip(tasks["sv-ppo"], tasks["ppo"], strict=True))
-    text = markdown([_task_row(*pair) for pair in pairs]) + "\n" + markdown(_target_rows(pairs))
+    rows = [_task_row(*pair, study.runs["sv-ppo"]) for pair in pairs]
+    text = markdown(rows) + "\n" + markdown(_target_rows(pairs))
     print(text)
     if arguments.publish:
         publish("protocol", text)
 
 
-def _task_row(ours: TaskResult, theirs: TaskResult) -> dict[str, str]:
+def _task_row(ours: TaskResult, theirs: TaskResult, runs: list[anps.Run]) -> dict[str, str]:
+    runs = [run for run in runs if run.env == ours.env]
+    settled = sum(run.metrics["commit_settled"].sum() for run in runs)
     return {
         "Task": ours.env,
         "Seeds": str(len(ours.returns)),
@@ -52,6 +56,7 @@ def _task_row(ours: TaskResult, theirs: TaskResult) -> dict[str, str]:
         "p": f"{chance(ours.returns, theirs.returns):.2g}",
         "Commit's KL over step's": f"{ours.update_kl / theirs.update_kl:.1f}×",
         "Rounds a commit": f"{ours.lifespan:.1f}",
+        "Settled": f"{settled / sum(run.commits for run in runs):.0%}",
     }
 
 

@@ -1,4 +1,4 @@
-"""What the verified gate costs without stress, against the protocol's runs of the default gate."""
+"""What the verified gate costs without stress, on the tasks of studies/verified.toml."""
 
 import argparse
 
@@ -16,19 +16,18 @@ def main() -> None:
     parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
     arguments = parser.parse_args()
     anps.configure()
-    protocol = {arm.name: arm.tasks for arm in run_study("protocol", "protocol").comparison.arms}
-    default = {task.env: task.returns for task in protocol["sv-ppo"]}
     study = run_study("verified", "verified")
-    rows = [
-        _row(task, default[task.env], [x for x in study.runs["verified"] if x.env == task.env])
-        for task in study.comparison.arms[0].tasks
-    ]
+    tasks = {arm.name: arm.tasks for arm in study.comparison.arms}
+    pairs = zip(tasks["verified"], tasks["sv-ppo"], strict=True)
+    rows = [_row(ours, theirs.returns, study.runs["verified"]) for ours, theirs in pairs]
     print(markdown(rows))
     if arguments.publish:
         publish("verified", markdown(rows))
 
 
 def _row(task: TaskResult, default: list[float], runs: list[anps.Run]) -> dict[str, str]:
+    runs = [run for run in runs if run.env == task.env]
+
     def total(name: str) -> float:
         return np.mean([np.sum(run.metrics[name]) for run in runs])
 

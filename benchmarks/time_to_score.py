@@ -46,7 +46,7 @@ _REJAX_SAC |= {"fill_buffer": 256, "normalize_observations": True}
 # anps has the best of two or three tries, on seeds from 100.
 _SMALL_SAC = {"hidden": [64, 64], "learning_rate": 0.01, "warmup_steps": 256, "tau": 0.02}
 _BRISK_PPO = {"learning_rate": 5e-4, "gae_lambda": 0.95, "initial_log_std": -0.5}
-_PLAIN_PPO = {"torso": "mlp", "hidden": [64, 64], "epochs": 4, "gae_lambda": 0.95}
+_PLAIN_PPO = {"preset": "paper", "center_advantages": True}
 _BREAKOUT = "gymnax/Breakout-MinAtar"
 
 RACES = {

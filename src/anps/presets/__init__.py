@@ -16,7 +16,7 @@ FAMILIES = {
 }
 PRESETS = {
     "default": "the defaults of the environment's family",
-    "paper": "Stable Value PPO as the paper prints it, laid over those defaults",
+    "paper": "Stable Value PPO as the paper prints it, with settings like the paper's",
 }
 # With logged data a step is an update, and the environments serve only to evaluate.
 _WITH_DATA = {
@@ -45,7 +45,7 @@ def overlaid_names(family: str | None) -> set[str]:
 
 
 def _overlay(family: str | None, preset: str) -> dict[str, Any]:
-    return {} if preset == "default" else _for_family(_read(preset), family)
+    return _for_family(_read(preset), family)
 
 
 def _for_family(table: dict[str, Any], family: str | None) -> dict[str, Any]:

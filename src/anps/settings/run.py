@@ -25,7 +25,7 @@ class RunSettings(Settings):
     algo: Annotated[str, Name] = "sv-ppo"
     """The algorithm. `anps list` shows them all."""
     preset: Annotated[Literal["default", "paper"], Name] = "default"
-    """For sv-ppo and ppo: `paper` lays the published form over the family's defaults."""
+    """For sv-ppo and ppo: `paper` is the published form, with settings like the paper's."""
     steps: Steps = 200_000
     """Environment steps to train for, rounded up to whole rounds."""
     seed: Seed = 0

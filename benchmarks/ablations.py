@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 from intervals import mean_cell, ratio_cell
 from study_files import run_study
-from tables import markdown, publish
+from tables import markdown, publish_rows
 
 import anps
 from anps.runs.store import folder_name
@@ -15,13 +15,14 @@ _STEPS = {"Hopper-v5": 300_000, "gymnax/Asterix-MinAtar": 1_000_000}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("envs", nargs="*", help=f"Any of: {', '.join(_STEPS)}. Default: all.")
     parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
     arguments = parser.parse_args()
     anps.configure()
-    table = markdown([row for env, steps in _STEPS.items() for row in _rows(env, steps)])
-    print(table)
+    rows = [row for env in arguments.envs or _STEPS for row in _rows(env, _STEPS[env])]
+    print(markdown(rows))
     if arguments.publish:
-        publish("ablations", table)
+        publish_rows("ablations", rows)
 
 
 def _rows(env: str, steps: int) -> list[dict[str, str]]:

@@ -26,6 +26,8 @@ def _anps(work: Work) -> dict[str, Any]:
     else:
         names += " entropy_coef recurrent" + " epochs minibatches" * (work.algo == "ppo")
         settings |= {"initial_log_std": 0.0, "memory_size": MEMORY_SIZE}
+    if work.algo == "ppo":
+        settings |= {"gae_lambda": 0.95, "value_coef": 0.5}
     if work.algo == "dqn":
         settings |= {"double_q": False, "n_step": 1, "target_every": _TARGET_EVERY}
     return settings | {name: getattr(work, name) for name in names.split()}

@@ -74,7 +74,6 @@ class Evaluator:
         self._source = source
         self._settings = settings
         self.cap = episode_cap(settings.max_steps, source)
-        self.time_limit = source.time_limit
         self.shares_envs = source.is_live
         """Then playing interrupts any episodes of training."""
         batches = -(-settings.episodes // (settings.num_envs or _DEFAULT_SIDE_BY_SIDE))

@@ -43,10 +43,11 @@ class Schedule:
         steps = _RUN_OVER_TEST * self._rounds_for(_FEWEST_EPISODES, longest) * self._round_steps
         if self._rounds * self._round_steps < steps:
             length = f" of up to {longest:,} steps" if self._limit else ""
+            shorten = ", or compare only the start of each episode with eval_max_steps"
             raise UsageError(
                 f"The run is too short for the verified gate: a test plays {2 * _FEWEST_EPISODES} "
                 f"episodes{length}, in whole rounds and at most a quarter of the run. Raise steps "
-                f"to {steps:,}, or compare only the start of each episode with eval_max_steps."
+                f"to {steps:,}{shorten if self._limit else ''}."
             )
 
     def next_stop(self, history: History, done: int) -> int:

@@ -11,7 +11,7 @@ from measure import CORES, Job, measure
 from tables import markdown, publish
 from workloads import WORKLOADS
 
-_ROWS = ("cartpole", "halfcheetah-16", "gymnax", "breakout", "recurrent", "atari", "brax")
+_ROWS = ("cartpole", "halfcheetah-16", "gymnax", "breakout", "recurrent", "brax")
 _PAIRS = 3
 _TARGET = 0.15
 

@@ -2,15 +2,16 @@
 
 import argparse
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from intervals import chance, mean_cell, ratio_cell
+from protocol_scores import Score, keep, score_of, with_kept
 from scipy import stats
 from study_files import run_study
 from tables import markdown, publish
 
 import anps
-from anps.reports.comparison import TaskResult
 
 # The best that we know for PPO: Tianshou's on MuJoCo, and Pgx's or PureJaxRL's on MinAtar.
 _PUBLISHED = {
@@ -23,30 +24,43 @@ _PUBLISHED = {
     "Walker2d-v5": 3589,
     "Ant-v5": 3258,
 }
-Pair = tuple[TaskResult, TaskResult]
-"""Of sv-ppo and of ppo."""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, help="In place of the file's number.")
-    parser.add_argument("--publish", action="store_true", help="Write the tables into the docs.")
+    parser.add_argument("--seed", type=int, help="The first seed, in place of the file's.")
+    parser.add_argument("--seeds", type=int, help="How many. The others keep their scores.")
+    parser.add_argument("--publish", action="store_true", help="Write the scores and the tables.")
     arguments = parser.parse_args()
     anps.configure()
-    seeds = {"seeds": arguments.seeds} if arguments.seeds else {}
-    study = run_study("protocol", "protocol", **seeds)
-    tasks = {arm.name: arm.tasks for arm in study.comparison.arms}
-    pairs = list(zip(tasks["sv-ppo"], tasks["ppo"], strict=True))
-    rows = [_task_row(*pair, study.runs["sv-ppo"]) for pair in pairs]
-    text = markdown(rows) + "\n" + markdown(_target_rows(pairs))
+    part = {x: vars(arguments)[x] for x in ("seed", "seeds") if vars(arguments)[x] is not None}
+    study = run_study("protocol", "protocol", **part)
+    scores = with_kept(score_of(run) for runs in study.runs.values() for run in runs)
+    pairs = [(_arm(scores, env, "sv-ppo"), _arm(scores, env, "ppo")) for env in _PUBLISHED]
+    text = markdown([_task_row(*pair) for pair in pairs]) + "\n" + markdown(_target_rows(pairs))
     print(text)
     if arguments.publish:
+        keep(scores)
         publish("protocol", text)
 
 
-def _task_row(ours: TaskResult, theirs: TaskResult, runs: list[anps.Run]) -> dict[str, str]:
-    runs = [run for run in runs if run.env == ours.env]
-    settled = sum(run.metrics["commit_settled"].sum() for run in runs)
+class _Arm(NamedTuple):
+    """One algorithm on one task. All but the returns are means over seeds."""
+
+    env: str
+    returns: list[float]
+    update_kl: float
+    lifespan: float
+    settled: float
+
+
+def _arm(scores: list[Score], env: str, algo: str) -> _Arm:
+    seeds = [score for score in scores if (score.env, score.algo) == (env, algo)]
+    means = np.mean([(x.update_kl, x.lifespan, x.settled) for x in seeds], axis=0)
+    return _Arm(env, [score.final_return for score in seeds], *means)
+
+
+def _task_row(ours: _Arm, theirs: _Arm) -> dict[str, str]:
     return {
         "Task": ours.env,
         "Seeds": str(len(ours.returns)),
@@ -56,11 +70,11 @@ def _task_row(ours: TaskResult, theirs: TaskResult, runs: list[anps.Run]) -> dic
         "p": f"{chance(ours.returns, theirs.returns):.2g}",
         "Commit's KL over step's": f"{ours.update_kl / theirs.update_kl:.1f}×",
         "Rounds a commit": f"{ours.lifespan:.1f}",
-        "Settled": f"{settled / sum(run.commits for run in runs):.0%}",
+        "Settled": f"{ours.settled:.0%}",
     }
 
 
-def _target_rows(pairs: list[Pair]) -> list[dict[str, str]]:
+def _target_rows(pairs: list[tuple[_Arm, _Arm]]) -> list[dict[str, str]]:
     scaled = [[np.divide(x.returns, fmean(pair[1].returns)) for x in pair] for pair in pairs]
     returns = [(ours.returns, theirs.returns) for ours, theirs in pairs]
     worse = sum(chance(a, b) < 0.05 and fmean(a) < fmean(b) for a, b in returns)

@@ -28,19 +28,21 @@ _PUBLISHED = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("envs", nargs="*", help="Only these tasks.")
     parser.add_argument("--seed", type=int, help="The first seed, in place of the file's.")
-    parser.add_argument("--seeds", type=int, help="How many. The others keep their scores.")
+    parser.add_argument("--seeds", type=int, help="How many.")
     parser.add_argument("--publish", action="store_true", help="Write the scores and the tables.")
     arguments = parser.parse_args()
     anps.configure()
     part = {x: vars(arguments)[x] for x in ("seed", "seeds") if vars(arguments)[x] is not None}
-    study = run_study("protocol", "protocol", **part)
+    study = run_study("protocol", "protocol", arguments.envs, **part)
     scores = with_kept(score_of(run) for runs in study.runs.values() for run in runs)
+    if arguments.publish:
+        keep(scores)
     pairs = [(_arm(scores, env, "sv-ppo"), _arm(scores, env, "ppo")) for env in _PUBLISHED]
     text = markdown([_task_row(*pair) for pair in pairs]) + "\n" + markdown(_target_rows(pairs))
     print(text)
     if arguments.publish:
-        keep(scores)
         publish("protocol", text)
 
 

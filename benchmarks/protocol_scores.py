@@ -31,11 +31,14 @@ def score_of(run: anps.Run) -> Score:
     return Score(run.env, run.algo, run.seed, *(float(f"{each:.6g}") for each in figures))
 
 
+def kept_scores() -> list[Score]:
+    _, *rows = csv.reader(_FILE.read_text().splitlines())
+    return [Score(env, algo, int(seed), *map(float, rest)) for env, algo, seed, *rest in rows]
+
+
 def with_kept(scores: Iterable[Score]) -> list[Score]:
     """These scores, and the kept ones of every other run."""
-    _, *rows = csv.reader(_FILE.read_text().splitlines())
-    kept = [Score(env, algo, int(seed), *map(float, rest)) for env, algo, seed, *rest in rows]
-    return sorted({(x.env, x.algo, x.seed): x for x in [*kept, *scores]}.values())
+    return sorted({(x.env, x.algo, x.seed): x for x in [*kept_scores(), *scores]}.values())
 
 
 def keep(scores: Iterable[Score]) -> None:

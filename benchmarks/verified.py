@@ -4,6 +4,7 @@ import argparse
 
 import numpy as np
 from intervals import chance, mean_cell, ratio_cell
+from protocol_scores import kept_scores
 from study_files import run_study
 from tables import markdown, publish
 
@@ -17,16 +18,16 @@ def main() -> None:
     arguments = parser.parse_args()
     anps.configure()
     study = run_study("verified", "verified")
-    tasks = {arm.name: arm.tasks for arm in study.comparison.arms}
-    pairs = zip(tasks["verified"], tasks["sv-ppo"], strict=True)
-    rows = [_row(ours, theirs.returns, study.runs["verified"]) for ours, theirs in pairs]
+    rows = [_row(task, study.runs["verified"]) for task in study.comparison.arms[0].tasks]
     print(markdown(rows))
     if arguments.publish:
         publish("verified", markdown(rows))
 
 
-def _row(task: TaskResult, default: list[float], runs: list[anps.Run]) -> dict[str, str]:
+def _row(task: TaskResult, runs: list[anps.Run]) -> dict[str, str]:
     runs = [run for run in runs if run.env == task.env]
+    kept = {(x.env, x.algo, x.seed): x.final_return for x in kept_scores()}
+    default = [kept[task.env, "sv-ppo", run.seed] for run in runs]
 
     def total(name: str) -> float:
         return np.mean([np.sum(run.metrics[name]) for run in runs])

@@ -4,6 +4,8 @@ import os
 import pytest
 from hypothesis import settings
 
+# So that they test the same code on a machine with a GPU, and side by side.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
 # Most of these tests' time goes on compiling, starting Python and tracing, so each is made cheaper.
 os.environ.setdefault(
     "XLA_FLAGS",

@@ -48,7 +48,7 @@ class Setbacks(NamedTuple):
     """The times that learning has gone back."""
 
     @classmethod
-    def of(cls, rejections: int = 0, latest_gain: float = 0.0, retreats: int = 0) -> "Setbacks":
+    def of(cls, rejections: int = 0, latest_gain: float = 0.0, retreats: int = 0) -> Setbacks:
         return cls(jnp.int32(rejections), jnp.float32(latest_gain), jnp.int32(retreats))
 
 

@@ -93,9 +93,9 @@ def of_generators(source: Source) -> Iterator[Finding]:
     with closing(open_one(source)) as envs, closing(open_one(source)) as other, suppress(Exception):
         first, again, disturbed = (second_episode(envs, x) for x in (None, None, other))
         fix = "Call super().reset(seed=seed) in reset, and draw only from self.np_random."
-        if not all(map(np.array_equal, first, again)):
+        if not all(map(np.array_equal, first, again, strict=True)):
             yield Finding("problem", "seed", "A seed fixes one episode, but not the next.", fix)
-        elif not all(map(np.array_equal, first, disturbed)):
+        elif not all(map(np.array_equal, first, disturbed, strict=True)):
             message = "Copies share a random generator, so seeding one changes the others."
             yield Finding("problem", "seed", message, fix)
 

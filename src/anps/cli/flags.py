@@ -142,6 +142,6 @@ def _literal(text: str) -> Any:
     for read in (json.loads, ast.literal_eval):
         try:
             return read(text)
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             continue
     return text

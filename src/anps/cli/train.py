@@ -59,7 +59,7 @@ def on_every_host(lead: Callable[[], dict[str, Any]], flags: dict[str, Any]) -> 
     return lead_or_follow(lead) or {"follower": True}
 
 
-def run_on_display(plan: "Plan", folder: "Folder", *, is_new: bool) -> dict[str, Any]:
+def run_on_display(plan: Plan, folder: Folder, *, is_new: bool) -> dict[str, Any]:
     from anps.cli.display import display
     from anps.runs.start import execute
     from anps.runs.store import CONFIG
@@ -94,7 +94,7 @@ def describe(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _new_folder(plan: "Plan") -> Path:
+def _new_folder(plan: Plan) -> Path:
     from anps.runs.config_file import config_text
     from anps.runs.store import folder_name
 

@@ -101,5 +101,5 @@ def _flattened(raw: Any, space: Space) -> np.ndarray:
     if not isinstance(raw, tuple | list) or all(map(np.isscalar, raw)):
         return np.ravel(raw)
     if isinstance(space, Tuple) and len(raw) == len(space):
-        return np.concatenate([*map(_flattened, raw, space)])
+        return np.concatenate([*map(_flattened, raw, space, strict=True)])
     return np.concatenate([_flattened(part, space) for part in raw])

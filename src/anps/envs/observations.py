@@ -96,5 +96,5 @@ class Reader:
 def _part(leaf: Leaf, raw: Any) -> Any:
     try:
         return leaf.within(raw)
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise checks.EnvFault(f"returned no {leaf.name('observation')}") from None

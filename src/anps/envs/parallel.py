@@ -86,7 +86,7 @@ class _Worker:
     def answer(self) -> Any:
         try:
             result = _received(self._pipe, self._awake)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise EnvFault(f"lost its worker process ({cause_of_death(self._process)})") from None
         if isinstance(result, Exception):
             raise result

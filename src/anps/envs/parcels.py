@@ -22,7 +22,7 @@ class Parcel(NamedTuple):
     """Each imported module that is not installed: its path under `sys.path`, and its text."""
 
     @classmethod
-    def of(cls, thing: Any) -> "Parcel":
+    def of(cls, thing: Any) -> Parcel:
         try:
             return cls(pickled(thing), _own_modules())
         except Exception as error:

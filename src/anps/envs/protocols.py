@@ -51,7 +51,7 @@ class Transition(NamedTuple):
     """What the policy remembered as it met `observation`, if it has a memory."""
 
     @classmethod
-    def of(cls, seen: Any, memory: Any, action: Any, log_prob: Any, step: Step) -> "Transition":
+    def of(cls, seen: Any, memory: Any, action: Any, log_prob: Any, step: Step) -> Transition:
         return cls._make((seen, action, log_prob, *step[:4], memory))
 
     @property

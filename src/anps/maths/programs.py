@@ -1,21 +1,19 @@
 """Walking through a traced JAX program, to give its operations another meaning."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.extend import core
 from jaxtyping import Array, PyTree
 
-Value = TypeVar("Value")
-
 _CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call"}
 # XLA compiles a loop that touches under 1 KB as one kernel, in which a barrier is an error.
 SMALLEST_STORED = 1024
 
 
-def interpret(
+def interpret[Value](
     program: Any,
     inputs: Sequence[Value],
     constant: Callable[[Any], Value],

@@ -38,7 +38,7 @@ class Categorical(NamedTuple):
         log_probs = self.log_probs
         return -(jnp.exp(log_probs) * log_probs).sum(axis=-1)
 
-    def distances(self, other: "Categorical") -> dict[str, Float[Array, "*batch"]]:
+    def distances(self, other: Categorical) -> dict[str, Float[Array, "*batch"]]:
         """KL(self ‖ other) and the total variation."""
         ours, theirs = self.log_probs, other.log_probs
         return {
@@ -67,7 +67,7 @@ class Gaussian(NamedTuple):
     def entropy(self) -> Float[Array, " batch"]:
         return jnp.full(self.mean.shape[0], (self.log_std + 0.5 + _HALF_LOG_TWO_PI).sum())
 
-    def distances(self, other: "Gaussian") -> dict[str, Float[Array, " batch"]]:
+    def distances(self, other: Gaussian) -> dict[str, Float[Array, " batch"]]:
         """KL(self ‖ other)."""
         log_ratio = self.log_std - other.log_std
         gap = (self.mean - other.mean) * jnp.exp(-other.log_std)
@@ -97,7 +97,7 @@ class Product(NamedTuple):
     def entropy(self) -> Float[Array, " batch"]:
         return _total([part.entropy() for part in self._parts])
 
-    def distances(self, other: "Product") -> dict[str, Float[Array, " batch"]]:
+    def distances(self, other: Product) -> dict[str, Float[Array, " batch"]]:
         """KL(self ‖ other)."""
         pairs = zip(self._parts, other._parts, strict=True)
         return {"kl": _total([ours.distances(theirs)["kl"] for ours, theirs in pairs])}

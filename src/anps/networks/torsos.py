@@ -54,7 +54,8 @@ class Torso(eqx.Module):
     def __call__(self, inputs: Inputs) -> Float[Array, "batch features"]:
         first, *others = self.layers
         if any(self.convolutions):
-            x = first.of_columns(_joined([*map(self._as_columns, inputs, self.convolutions)], 0))
+            columns = map(self._as_columns, inputs, self.convolutions, strict=True)
+            x = first.of_columns(_joined([*columns], 0))
         else:
             x = first(_joined([x.reshape(x.shape[0], -1) for x in inputs], 1))
         x = self._activate(x)

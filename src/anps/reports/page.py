@@ -48,7 +48,7 @@ def template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def _comparison_context(comparison: "Comparison") -> dict[str, Any]:
+def _comparison_context(comparison: Comparison) -> dict[str, Any]:
     from anps.reports import tables  # Loads SciPy, which a single run's page does without.
 
     tasks = [(arm.name, task) for arm in comparison.arms for task in arm.tasks]

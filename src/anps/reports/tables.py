@@ -62,4 +62,5 @@ def _number(value: float | np.floating | None, digits: int = 3) -> str:
 def as_text(table: Table) -> str:
     lines = [list(table[0]), *(list(row.values()) for row in table)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
+    padded = ("  ".join(map(str.ljust, line, widths, strict=True)) for line in lines)
+    return "".join(line.rstrip() + "\n" for line in padded)

@@ -59,5 +59,5 @@ def _decode(name: str, value: Any) -> Any:
         return value
     try:
         return ast.literal_eval(value[_TAG])
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         raise UsageError(f"{name} is not a Python literal: {value[_TAG]}") from None

@@ -1,16 +1,12 @@
 """Finding the code of a user's own network or gate."""
 
-from typing import TypeVar
-
 from anps.envs import user_code
 from anps.errors import UsageError
 from anps.settings.base import Settings
 from anps.settings.values import Plugin
 
-Group = TypeVar("Group", bound=Settings)
 
-
-def with_code(settings: Group) -> Group:
+def with_code[Group: Settings](settings: Group) -> Group:
     plugins = {name: x for name, x in settings if isinstance(x, Plugin) and x.code is None}
     return settings.model_copy(update={name: _load(name, x.name) for name, x in plugins.items()})
 

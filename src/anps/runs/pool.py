@@ -63,7 +63,7 @@ def train_all(
     return [pool.outcomes[at] for at in range(len(jobs))]
 
 
-def _train_on_this_machine(jobs: Sequence[Job], pool: "_Pool") -> None:
+def _train_on_this_machine(jobs: Sequence[Job], pool: _Pool) -> None:
     for team in _teams(jobs) if has_accelerator() else []:
         config, source, _ = jobs[team[0]]
         most = min(_MOST_IN_LOCKSTEP, most_side_by_side(config, source))

@@ -33,7 +33,7 @@ class _Slot(NamedTuple):
 
 
 @contextmanager
-def cluster_at(address: str | None) -> Iterator["Cluster | None"]:
+def cluster_at(address: str | None) -> Iterator[Cluster | None]:
     if address is None:
         yield None
         return

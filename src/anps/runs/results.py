@@ -35,7 +35,7 @@ class Run:
     _network: Any = field(repr=False)
 
     @classmethod
-    def of(cls, config: Config, store: Store) -> "Run":
+    def of(cls, config: Config, store: Store) -> Run:
         tally, run = load_tally(store), config.run
         assert tally.eval_return is not None
         figures = (tally.steps, tally.seconds, tally.eval_return, tally.commits)

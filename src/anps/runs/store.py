@@ -49,7 +49,7 @@ class Store(Protocol):
     def locked(self) -> AbstractContextManager[object]:
         """Keep other trainers out."""
 
-    def child(self, name: str) -> "Store": ...
+    def child(self, name: str) -> Store: ...
 
 
 class Folder:
@@ -115,7 +115,7 @@ class Folder:
         found = (x.relative_to(self.path).as_posix() for x in self.path.rglob("*") if x.is_file())
         return [name for name in found if name != _LOCK]
 
-    def child(self, name: str) -> "Folder":
+    def child(self, name: str) -> Folder:
         return Folder(self.path / name)
 
 
@@ -153,7 +153,7 @@ class Memory:
     def locked(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def child(self, name: str) -> "Memory":
+    def child(self, name: str) -> Memory:
         return Memory()
 
 

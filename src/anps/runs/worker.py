@@ -33,7 +33,7 @@ class Worker:
     def is_alive(self) -> bool:
         return bool(self._process.is_alive())
 
-    def train(self, job: "Job", callback: Callback, stop: threading.Event) -> Any:
+    def train(self, job: Job, callback: Callback, stop: threading.Event) -> Any:
         """The store that holds the finished run."""
         self._talk(self._pipe.send_bytes, pickled(job))
         while not stop.is_set():
@@ -53,7 +53,7 @@ class Worker:
     def _talk(self, method: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return method(*arguments)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             cause = cause_of_death(self._process)
             raise MachineError(f"Its worker process died ({cause}).") from None
 

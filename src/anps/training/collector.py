@@ -70,7 +70,7 @@ class OpenEpisodes(NamedTuple):
     returns: Any
     lengths: Any
 
-    def add(self, rewards: Any, steps: Any, ended: Any) -> tuple["OpenEpisodes", dict[str, Any]]:
+    def add(self, rewards: Any, steps: Any, ended: Any) -> tuple[OpenEpisodes, dict[str, Any]]:
         finished_returns, returns = episode_sums(self.returns, rewards, ended)
         finished_lengths, lengths = episode_sums(self.lengths, steps, ended)
         count = ended.sum()

@@ -56,10 +56,10 @@ class _Tally(NamedTuple):
     playing: Any
 
     @classmethod
-    def start(cls, episodes: int, dtype: Any) -> "_Tally":
+    def start(cls, episodes: int, dtype: Any) -> _Tally:
         return cls(np.zeros(episodes, dtype), np.zeros(episodes, np.int32), np.ones(episodes, bool))
 
-    def add(self, step: Step) -> "_Tally":
+    def add(self, step: Step) -> _Tally:
         return _Tally(
             self.returns + step.reward * self.playing,
             self.lengths + self.playing,

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -23,8 +23,6 @@ from anps.training.collector import Collector, Columns, RoundsAround
 from anps.training.collectors import collector_for
 from anps.training.hosts import from_leader, in_contact
 from anps.training.packed import Packed, packed, unpacked
-
-Result = TypeVar("Result")
 
 
 class _Advance(NamedTuple):
@@ -49,7 +47,7 @@ class _Followers:
     """False in the middle of a round, and for good if one was cut short."""
 
 
-def lead_or_follow(lead: Callable[[], Result]) -> Result | None:
+def lead_or_follow[Result](lead: Callable[[], Result]) -> Result | None:
     """What `lead` gives. Any other hosts help with the runs that it makes, and get None."""
     if not jax.distributed.is_initialized() or jax.process_count() == 1:
         return lead()

@@ -98,7 +98,7 @@ class Policy:
             self._reader.check_shapes(arrays, () if is_single else arrays[0].shape[:1])
             arrays = [array[None] for array in arrays] if is_single else arrays
             self._reader.check_values(arrays)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise UsageError(
                 f"The observation should come from {self.spaces.observation}, but is "
                 f"{obs!r:.80}. Note that reset() returns (observation, info)."

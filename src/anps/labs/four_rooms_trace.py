@@ -98,5 +98,5 @@ def _explain(columns: Columns, mdp: MDP) -> Trace:
         gain=gain,
         bound=bound,
         distance=distance,
-        estimated_distance=np.append(estimates[1:], np.nan),
+        estimated_distance=np.array([*estimates[1:], np.nan]),
     )

@@ -52,7 +52,9 @@ class Walk(gymnasium.Env):
 
 
 def findings(env, **env_kwargs):
-    return anps.check(env, env_kwargs=env_kwargs, seconds=0.1).findings
+    # Even a busy machine must get to the end of that flaw's long episode.
+    seconds = 5 if env_kwargs.get("flaw") == "reseeded" else 0.1
+    return anps.check(env, env_kwargs=env_kwargs, seconds=seconds).findings
 
 
 @pytest.mark.parametrize(

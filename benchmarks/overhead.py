@@ -37,7 +37,7 @@ def _row(title: str, job: Job) -> dict[str, str]:
             return measure(replace(job, algo=algo), seed, CORES, Path(cache)).steps_per_second
 
         extras = [speed("ppo", seed) / speed("sv-ppo", seed) - 1 for seed in range(_PAIRS)]
-    cell = f"{median(extras):+.0%} ({min(extras):+.0%} to {max(extras):+.0%})".replace("-", "−")
+    cell = f"{median(extras):+z.0%} ({min(extras):+z.0%} to {max(extras):+z.0%})".replace("-", "−")
     return {"Work": title, "sv-ppo's extra time": cell + ", a miss" * (median(extras) > _TARGET)}
 
 

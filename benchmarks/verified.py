@@ -1,15 +1,17 @@
-"""What the verified gate costs without stress, on the tasks of studies/verified.toml."""
+"""What the verified gate costs without stress, against the protocol's runs of sv-ppo."""
 
 import argparse
 
 import numpy as np
 from intervals import chance, mean_cell, ratio_cell
-from protocol_scores import kept_scores
-from study_files import run_study
+from protocol_scores import kept_scores, score_of
+from study_files import RUNS
 from tables import markdown, publish
 
 import anps
-from anps.reports.comparison import TaskResult
+
+_TASKS = ("HalfCheetah-v5", "Hopper-v5")
+_AS_IN_PROTOCOL = {"seed": 20, "eval_episodes": 32, "eval_every": "10M"}
 
 
 def main() -> None:
@@ -17,27 +19,33 @@ def main() -> None:
     parser.add_argument("--publish", action="store_true", help="Write the table into the docs.")
     arguments = parser.parse_args()
     anps.configure()
-    study = run_study("verified", "verified")
-    rows = [_row(task, study.runs["verified"]) for task in study.comparison.arms[0].tasks]
+    rows = [_row(env, _runs(env)) for env in _TASKS]
     print(markdown(rows))
     if arguments.publish:
         publish("verified", markdown(rows))
 
 
-def _row(task: TaskResult, runs: list[anps.Run]) -> dict[str, str]:
-    runs = [run for run in runs if run.env == task.env]
+def _runs(env: str) -> list[anps.Run]:
+    out = RUNS / "verified" / env
+    if out.exists():
+        return anps.resume(out).runs
+    return anps.train(env, gate="verified", seeds=4, out=out, **_AS_IN_PROTOCOL).runs
+
+
+def _row(env: str, runs: list[anps.Run]) -> dict[str, str]:
+    returns = [score_of(run).final_return for run in runs]
     kept = {(x.env, x.algo, x.seed): x.final_return for x in kept_scores()}
-    default = [kept[task.env, "sv-ppo", run.seed] for run in runs]
+    default = [kept[env, "sv-ppo", run.seed] for run in runs]
 
     def total(name: str) -> float:
         return np.mean([np.sum(run.metrics[name]) for run in runs])
 
     tests = np.mean([np.count_nonzero(run.metrics["test_steps"]) for run in runs])
     return {
-        "Task": task.env,
-        "Return": mean_cell(task.returns),
-        "Over the default gate's": ratio_cell([task.returns], [default]),
-        "p": f"{chance(task.returns, default):.2g}",
+        "Task": env,
+        "Return": mean_cell(returns),
+        "Over the default gate's": ratio_cell([returns], [default]),
+        "p": f"{chance(returns, default):.2g}",
         "Steps in tests": f"{total('test_steps') / runs[0].steps:.0%}",
         "Tests": f"{tests:.1f}",
         "Passed": f"{total('commit'):.1f}",

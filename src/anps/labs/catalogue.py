@@ -22,7 +22,7 @@ LABS = {
 }
 
 
-def lab(name: str, out: str | Path | None = None, **settings: Any) -> LabResult:
+def lab(name: str, out: str | Path | None = None, **settings: Any) -> "LabResult":
     """Run an experiment against exact answers, and draw it in `out` (unset: runs/NAME).
 
     All take `seed`. `four-rooms` takes any setting, and if it is called again with the same `out`

@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from study_files import train_or_resume
 from tables import publish_rows
 
 import anps
@@ -54,9 +55,7 @@ def main() -> None:
 def trained(task: Task, algo: str, **settings: Any) -> anps.RunGroup:
     kind = "-offline" if "data" in settings else "".join(f"-{x}" for x in settings.values())
     folder = RUNS / task.env.replace("/", "-") / (algo + kind)
-    if (folder / "config.toml").exists():
-        return anps.resume(folder)
-    return anps.train(task.env, algo, steps=task.steps, seeds=task.seeds, out=folder, **settings)
+    return train_or_resume(folder, task.env, algo, steps=task.steps, seeds=task.seeds, **settings)
 
 
 def seed_returns(task: Task, algo: str, **settings: Any) -> list[float]:

@@ -1,4 +1,4 @@
-"""Running the files in studies/. Stopped and started again, a study repeats no finished work."""
+"""Running studies and groups of seeds. Started again, they repeat no finished work."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,3 +16,9 @@ def run_study(file: str, folder: str, envs: Sequence[str] = (), **settings: Any)
     if study.failures:
         raise SystemExit("\n".join(study.failures))
     return study
+
+
+def train_or_resume(folder: Path, env: str, algo: str, **settings: Any) -> anps.RunGroup:
+    if (folder / "config.toml").exists():
+        return anps.resume(folder)
+    return anps.train(env, algo, out=folder, **settings)

@@ -1,17 +1,17 @@
 """What the verified gate costs without stress, against the protocol's runs of sv-ppo."""
 
 import argparse
+import tomllib
 
 import numpy as np
 from intervals import chance, mean_cell, ratio_cell
 from protocol_scores import kept_scores, score_of
-from study_files import RUNS
+from study_files import RUNS, STUDIES, train_or_resume
 from tables import markdown, publish
 
 import anps
 
 _TASKS = ("HalfCheetah-v5", "Hopper-v5")
-_AS_IN_PROTOCOL = {"seed": 20, "eval_episodes": 32, "eval_every": "10M"}
 
 
 def main() -> None:
@@ -26,10 +26,10 @@ def main() -> None:
 
 
 def _runs(env: str) -> list[anps.Run]:
-    out = RUNS / "verified" / env
-    if out.exists():
-        return anps.resume(out).runs
-    return anps.train(env, gate="verified", seeds=4, out=out, **_AS_IN_PROTOCOL).runs
+    protocol = tomllib.loads((STUDIES / "protocol.toml").read_text())
+    shared = {name: protocol[name] for name in ("seed", "eval_episodes", "eval_every")}
+    folder = RUNS / "verified" / env
+    return train_or_resume(folder, env, "sv-ppo", gate="verified", seeds=4, **shared).runs
 
 
 def _row(env: str, runs: list[anps.Run]) -> dict[str, str]:

@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test benchmark lock
+.PHONY: install demo test lint pytest benchmark lock
 
 install: $(INSTALLED)
 
@@ -15,11 +15,17 @@ $(INSTALLED): requirements.lock pyproject.toml .python-version
 demo: $(INSTALLED)
 	$(BIN)/anps train CartPole-v1
 
+# Side by side, since mypy alone would leave all cores but one idle.
 test: $(INSTALLED)
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 benchmark: $(INSTALLED)

@@ -1,9 +1,11 @@
 """Each lab shows the effect that it describes."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+from support import command, optimised
 
 import anps
 
@@ -11,9 +13,10 @@ import anps
 @pytest.fixture
 def numbers(tmp_path):
     def run(name):
-        result = anps.lab(name, tmp_path)
-        assert result.figures[0].read_bytes().startswith(b"\x89PNG")
-        assert result.figures[0].name in (tmp_path / "report.html").read_text()
+        printed = command("lab", name, "--out", tmp_path, "--json", env=optimised()).stdout
+        figure = Path(json.loads(printed)["figures"][0])
+        assert figure.read_bytes().startswith(b"\x89PNG")
+        assert figure.name in (tmp_path / "report.html").read_text()
         return json.loads((tmp_path / "numbers.json").read_text())
 
     return run

@@ -1,3 +1,5 @@
+import csv
+
 import gymnasium
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete
 from numpy.testing import assert_allclose
 from scipy import stats
-from support import ROUND, SMALL, contents, driver_for, same_trees, stop_at
+from support import ROUND, SMALL, command, contents, driver_for, flags, same_trees, stop_at
 from toy_envs import Counter, FarSign
 
 import anps
@@ -202,6 +204,16 @@ def test_a_setting_of_the_tests_selects_the_gate():
 def test_a_run_in_which_nothing_passes_says_so(caplog):
     anps.train(Counter, steps=8 * ROUND, **VERIFIED)
     assert "No candidate has passed" in caplog.text
+
+
+def test_the_command_counts_the_decisions(tmp_path):
+    settings = VERIFIED | {"steps": 80 * ROUND, "gamma": 0, "learning_rate": 0.02}
+    words = ["train", f"{__file__}:Misleading", *flags(**settings, out=tmp_path)]
+    printed = command(*words).stdout
+    rows = list(csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines()))
+    tests, rejections = (sum(float(row[x]) > 0 for row in rows) for x in ("test_steps", "rejected"))
+    assert rejections >= 1
+    assert f"tests {tests}, commits 0, rejections {rejections}." in printed
 
 
 def test_a_run_too_short_for_a_test_is_refused():

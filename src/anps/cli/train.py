@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from anps.runs.plan import Plan
     from anps.runs.store import Folder
 
+_COUNTS = ("tests", "commits", "rejections")
+
 
 def add_arguments(parser: Parser) -> None:
     parser.usage = "%(prog)s ENV [--algo NAME] [--steps N] [--seeds K] [--out DIR] [settings]"
@@ -85,8 +87,8 @@ def describe(result: dict[str, Any]) -> str:
         f"in {result['seconds']:.1f} s."
     ]
     for each in result.get("runs", [result]):
-        commits = f", commits {each['commits']:,}" if "commits" in each else ""
-        lines.append(f"Seed {each['seed']}: evaluated return {each['eval_return']:,.5g}{commits}.")
+        counts = "".join(f", {name} {each[name]:,}" for name in _COUNTS if name in each)
+        lines.append(f"Seed {each['seed']}: evaluated return {each['eval_return']:,.5g}{counts}.")
     if "runs" in result:
         lines.append(f"Mean over seeds: {result['eval_return']:,.5g}.")
     lines.append(f"The results are in {result['run']}; report.html there has the curves.")

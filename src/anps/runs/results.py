@@ -65,7 +65,14 @@ class Run:
     def summary(self) -> dict[str, Any]:
         names = ["env", "algo", "seed", "steps", "seconds", "eval_return"]
         names += [] if self.commits is None else ["commits"]
-        return {"run": self.path and str(self.path)} | {name: getattr(self, name) for name in names}
+        figures = {name: getattr(self, name) for name in names}
+        return {"run": self.path and str(self.path)} | figures | self._test_counts()
+
+    def _test_counts(self) -> dict[str, int]:
+        if self.settings.get("gate") != "verified":
+            return {}
+        columns = {"tests": "test_episodes", "rejections": "rejected"}
+        return {name: int(np.count_nonzero(self.metrics[x])) for name, x in columns.items()}
 
 
 @dataclass

@@ -9,7 +9,6 @@ from support import SMALL
 from toy_envs import Coins
 
 import anps
-from anps.machine import multiplies_bfloat16
 from anps.maths import products
 from anps.maths.products import with_quick_products
 from anps.runs.checkpoint import load_tally
@@ -18,7 +17,11 @@ from anps.training import driver
 from anps.training.compiled import jit
 from anps.training.packed import packed, unpacked
 
-needs_bfloat16 = pytest.mark.skipif(not multiplies_bfloat16(), reason="This CPU has no bfloat16.")
+
+@pytest.fixture
+def on_any_cpu(monkeypatch):
+    """XLA multiplies rounded operands without the instruction too."""
+    monkeypatch.setattr(products, "multiplies_bfloat16", lambda: True)
 
 
 def matrices(*shapes):
@@ -45,7 +48,7 @@ def test_products_in_every_form_are_numpys(sides):
         np.testing.assert_allclose(result, left.astype(float) @ right, atol=2e-4)
 
 
-@needs_bfloat16
+@pytest.mark.usefixtures("on_any_cpu")
 @pytest.mark.parametrize("sides", [(256, 256, 256), (1000, 40, 17), (16, 3000, 20)])
 def test_bfloat16_rounds_only_the_operands(sides):
     left, right = matrices(sides[:2], sides[1:])
@@ -63,6 +66,7 @@ def test_a_cpu_without_bfloat16_keeps_float32(monkeypatch):
     np.testing.assert_allclose(result, left.astype(float) @ right, atol=1e-4)
 
 
+@pytest.mark.usefixtures("on_any_cpu")
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.02)])
 def test_gradients_through_loops_and_branches_are_kept(precision, tolerance):
     def loss(weights, inputs):

@@ -22,6 +22,7 @@ _STUDIES = {
     "minatar": ("minatar", _MINATAR | _CENTRED | {"value_threshold": 0.02}, None),
     "minatar-paper": ("minatar", _MINATAR, _TWO_ARMS),
     "brax": ("brax", _RETRACE | {"value_threshold": 0.005}, _TWO_ARMS),
+    "brax-default": ("brax", {}, _TWO_ARMS),
     "brax-paper": ("brax", _PAPER, _TWO_ARMS),
 }
 

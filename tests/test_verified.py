@@ -197,6 +197,17 @@ def test_an_extension_too_short_for_a_test_makes_none_and_says_so(tmp_path, capl
     assert "no room for a last test" in caplog.text
 
 
+def test_a_last_gain_that_may_be_luck_is_mentioned(caplog):
+    settings = {"steps": 20 * ROUND, "learning_rate": 0.05, "test_risk": 0.001}
+    gains = [
+        decisions(anps.train(Fair, seed=seed, **VERIFIED | settings))["test_gain"][-1]
+        for seed in range(6)
+    ]
+    mentioned = [f"last candidate of seed {seed} gained" in caplog.text for seed in range(6)]
+    assert mentioned == [gain > 0 for gain in gains]
+    assert 0 < sum(mentioned) < 6
+
+
 def test_a_setting_of_the_tests_selects_the_gate():
     assert anps.train(Counter, steps=8 * ROUND, test_risk=0.01, **SMALL).metrics["test_steps"].any()
 

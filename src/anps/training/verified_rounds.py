@@ -75,6 +75,8 @@ class VerifiedRounds(RoundsAround):
             return state, columns
         state, rounds, outcome = self._run(test, state, history, done)
         outcome |= sizes if outcome["commit"] else {}
+        if history.closed_at == self._rounds and outcome["test_gain"] > 0 and not outcome["commit"]:
+            self._mention_unproven_gain(*(outcome[x] for x in _GAIN))
         return state, joined([columns, _idle(columns, rounds, outcome)])
 
     def _run(
@@ -111,6 +113,13 @@ class VerifiedRounds(RoundsAround):
             "test_horizon": test.horizon if is_cut else np.nan,
         }
         return jax.device_put(packed(state._replace(algorithm=learned))), rounds, outcome
+
+    def _mention_unproven_gain(self, gain: float, low: float, high: float) -> None:
+        log.warning(
+            f"The last candidate of seed {self._seed} gained {gain:,.3g} ({low:,.3g} to "
+            f"{high:,.3g}), which may be luck, so it is not deployed. Resume the run with more "
+            "steps to test again."
+        )
 
     def _mention_cut_episodes(self, horizon: int) -> None:
         if not self._has_cut_episodes:

@@ -54,7 +54,7 @@ class SVPPOSettings(PPOSettings):
     max_hold: Count = 8
     """Dynamic gate: rounds after which a commit is forced."""
     test_share: Annotated[Positive, Field(le=0.5)] = 0.15
-    """Verified gate: its tests' share of the steps, roughly. This and the next two select it."""
+    """Verified gate: the share of the steps that it aims to spend on tests."""
     test_risk: Annotated[Positive, Field(lt=0.5)] = 0.05
     """Verified gate: the chance that a test passes a candidate that is no better."""
     max_rejections: Count = 2

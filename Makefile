@@ -6,9 +6,10 @@ INSTALLED := .venv/installed
 
 install: $(INSTALLED)
 
+# Python compiles what it imports, which is a small part of all that is installed.
 $(INSTALLED): requirements.lock pyproject.toml .python-version
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/python -m pip install --quiet --no-deps -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile -r requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	@touch $@
 

@@ -52,9 +52,9 @@ def test_the_tutorial_runs_as_written_and_beats_the_rule(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     lines = "".join(re.findall("(?s)```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text()))
     # The comparison alone is cut short.
-    for line in lines.replace(
-        "--seeds 4 --steps 500k", "--seeds 1 --steps 1k --algos sv-ppo --variant copy"
-    ).splitlines():
+    lines = lines.replace("4 --steps 500k", "1 --steps 1k --algos sv-ppo --variant copy")
+    # Workers would change no result, and other tests have the other cores.
+    for line in lines.replace("anps train", "anps train --processes 1").splitlines():
         program, *words = line.split()
         command = [sys.executable, *(["-m", "anps"] if program == "anps" else []), *words]
         printed = subprocess.check_output(command, cwd=tmp_path, text=True, env=optimised())

@@ -4,6 +4,7 @@ Each environment gets the seed and the actions that it would get here, so result
 """
 
 import itertools
+import os
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -24,7 +25,7 @@ from anps.processes import can_be_sent, cause_of_death, pickled, start_child
 
 _CLOSING_SECONDS = 5
 # Waking a process that has gone to sleep takes as long as several steps of MuJoCo.
-_AWAKE_SECONDS = 1e-3
+_AWAKE_SECONDS = 1e-3 if hasattr(os, "sched_yield") else 0
 
 
 class ParallelEnvs:
@@ -119,7 +120,7 @@ def _received(pipe: Connection, awake: float) -> Any:
     """Keeps asking for `awake` seconds before it sleeps."""
     deadline = time.perf_counter() + awake
     while time.perf_counter() < deadline and not pipe.poll():
-        pass
+        os.sched_yield()  # On a busy machine, the sender may be waiting for this very core.
     return pipe.recv()
 
 

@@ -89,4 +89,4 @@ def test_mujoco_trains_and_leaves_no_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     anps.train("HalfCheetah-v5", steps=1, eval_max_steps=5, **SMALL)
     assert not list(tmp_path.iterdir())
-    assert trained_return("InvertedPendulum-v5", tmp_path, steps=200_000) > 900
+    assert trained_return("InvertedPendulum-v5", tmp_path, steps=100_000) > 900

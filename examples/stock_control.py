@@ -37,7 +37,8 @@ class StockControl(gymnasium.Env):
         ordered = CASE * np.asarray(action)
         if (self.stock + ordered > SHELF).any():
             raise ValueError("the order would not fit on the shelves")
-        wanted = self.np_random.poisson(DEMAND * WEEK[self.weekday] * (1 + 2 * self.promotions[0]))
+        usual = DEMAND * WEEK[self.weekday] * (1 + 2 * self.promotions[0])
+        wanted = [self.np_random.poisson(mean) for mean in usual]  # Quicker than with an array.
         sold = np.minimum(wanted, self.stock)
         costs = self.prices * ordered + FEE * (ordered > 0) + HOLDING * (self.stock - sold)
         profit = float((RETAIL * sold - costs).sum())

@@ -45,7 +45,7 @@ def test_the_example_study_file_is_taken_as_written(tmp_path):
 
 def test_the_example_environment_is_learned(tmp_path):
     # Leaving the heater off scores about −1,300.
-    assert trained_return(f"{ROOT}/examples/thermostat.py:Thermostat", tmp_path, steps="200k") > -60
+    assert trained_return(f"{ROOT}/examples/thermostat.py:Thermostat", tmp_path, steps="100k") > -60
 
 
 def test_the_tutorial_runs_as_written_and_beats_the_rule(tmp_path):

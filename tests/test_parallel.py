@@ -1,8 +1,10 @@
 """Slow environments in worker processes."""
 
+import itertools
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import psutil
@@ -11,6 +13,7 @@ from messy_envs import Priced
 from support import ROUND, SMALL, finish, flags, same_trees, start, wait_until
 
 import anps
+from anps.envs import portable
 from anps.machine import usable_cores
 
 SLOW = f"{Path(__file__).with_name('messy_envs.py')}:Slow"
@@ -35,8 +38,11 @@ def test_processes_change_no_result_and_are_gone_afterwards(tmp_path):
 
 
 @pytest.mark.skipif(len(usable_cores()) < 2, reason="needs two cores")
-def test_only_slow_environments_get_processes(tmp_path):
+def test_only_slow_environments_get_processes(tmp_path, monkeypatch):
     train(tmp_path / "slow")
+    # A step of 10 µs, since on a busy machine any real step may look slow.
+    clock = SimpleNamespace(perf_counter=itertools.count(step=1e-5).__next__)
+    monkeypatch.setattr(portable, "time", clock)
     train(tmp_path / "quick", seconds=0)
     assert others(tmp_path / "slow") and not others(tmp_path / "quick")
 
